@@ -1,0 +1,22 @@
+# Change a value here, or for one run: snakemake --cores all --config scale=smoke seed=1
+# docs/settings.md lists every setting.
+
+# smoke: a quick check. laptop: minutes, on embedded data. reference: the full data sets, about
+# an hour a study. paper: the sources' sizes; needs a GPU.
+scale: laptop
+
+# The studies to run, such as [geodesics]. null: all that the scale's data allow offline.
+studies: null
+
+# auto, cpu or cuda. Timings always use one CPU thread.
+device: auto
+
+# Repeat r of a study uses seed + r.
+seed: 0
+
+# A folder that holds the full data sets (docs/data.md). null: download them when needed.
+data_dir: null
+
+# Changes to a study's settings, on top of the scale's. For example:
+#   settings: {geodesics: {latent_dims: [2, 5], training: {epochs: 50}}}
+settings: {}

@@ -1,0 +1,41 @@
+# Checks the config and plans every job. A rule's {job} wildcard is a name in that plan.
+import shlex
+import shutil
+import sys
+
+from snakemake.exceptions import WorkflowError
+from snakemake.settings.types import DeploymentMethod
+
+from workflow_lib.pipeline.config import ConfigError
+from workflow_lib.pipeline.workflow import plan_workflow
+
+ROOT = Path(workflow.current_basedir).parent
+
+try:
+    WORKFLOW = plan_workflow(config, ROOT / "scripts", runs_here=workflow.non_local_exec is False)
+except ConfigError as error:
+    raise WorkflowError(str(error)) from None
+
+CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+PYTHON = f"env PYTHONPATH={shlex.quote(str(ROOT))} {'python' if CONDA else shlex.quote(sys.executable)}"
+SCRIPTS = str(ROOT / "scripts")
+ENV = "../envs/latentbench.yaml"
+RUN = "{PYTHON} {SCRIPTS:q}/{rule}.py {params.arguments:q} {output[0]:q} 2>&1 | tee {log:q}"
+
+ALONE = 1000  # all of the `machine` resource in profiles/default
+DEVICE = WORKFLOW.config.device
+GPU = int(DEVICE == "cuda" or (DEVICE == "auto" and shutil.which("nvidia-smi") is not None))
+
+
+wildcard_constraints:
+    job="[^/]+",
+
+
+def planned_inputs(wildcards):
+    job = WORKFLOW.jobs[wildcards.job]
+    # A file's checksum is part of the job's name, so its date does not matter.
+    return job.upstream + [ancient(path) for path in job.files]
+
+
+def planned_arguments(wildcards):
+    return WORKFLOW.jobs[wildcards.job].arguments

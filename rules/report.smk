@@ -1,0 +1,42 @@
+# Gather the studies into the files that users read. The first output is named after this very
+# selection, and only the latest is kept, so a change of selection always publishes anew.
+rule publish:
+    input:
+        WORKFLOW.publication.upstream,
+    output:
+        directory(WORKFLOW.publication.folder),
+        report("results/report.html", category="Summary"),
+        report("results/claims.csv", category="Summary"),
+        report("results/run.json", category="Summary"),
+        report(directory("results/tables"), patterns=["{name}.csv"], category="Tables"),
+        report(directory("results/figures"), patterns=["{name}.png"], category="Figures"),
+    log:
+        "results/logs/publish.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=1000,
+        runtime=5,
+    params:
+        arguments=WORKFLOW.publication.arguments,
+    shell:
+        RUN
+
+
+# Copy the configured studies' results to results/reference/, which is under version control.
+rule reference:
+    input:
+        WORKFLOW.reference.upstream,
+    output:
+        temp(directory(WORKFLOW.reference.folder)),
+    log:
+        "results/logs/reference.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=1000,
+        runtime=5,
+    params:
+        arguments=WORKFLOW.reference.arguments,
+    shell:
+        RUN

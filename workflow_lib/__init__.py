@@ -1,0 +1,1 @@
+"""All of latentbench's logic, importable without Snakemake."""

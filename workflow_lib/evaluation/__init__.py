@@ -1,0 +1,1 @@
+"""Scores, intervals and verdicts. No method grades itself: its output is measured here."""

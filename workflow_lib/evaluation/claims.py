@@ -1,0 +1,80 @@
+"""Published results, and the rule that turns measurements into a verdict on each."""
+
+import math
+from typing import Literal
+
+from workflow_lib.settings import Scale, Settings
+
+Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not run"]
+MIN_REPEATS = 3
+RULE = (
+    "Each claim is stated as a range for one measured quantity. It is reproduced if the 95% "
+    "interval over repeats lies inside that range, and not reproduced if it lies outside. It is "
+    f"inconclusive if the interval straddles a limit, with fewer than {MIN_REPEATS} repeats, below "
+    "the reference scale, with changed settings, or on data other than the source's."
+)
+
+
+class Claim(Settings):
+    """A result that a source states, as a range for a quantity that a study measures."""
+
+    text: str
+    source: str
+    published: str
+    quantity: str  # what is measured once in each repeat
+    above: float | None = None
+    below: float | None = None
+
+    def describe_range(self) -> str:
+        limits = (("above", self.above), ("below", self.below))
+        return " and ".join(f"{side} {limit:g}" for side, limit in limits if limit is not None)
+
+    def judge(self, low: float, high: float) -> Verdict:
+        """The verdict from the interval alone."""
+        above = -math.inf if self.above is None else self.above
+        below = math.inf if self.below is None else self.below
+        if above < low and high < below:
+            return "reproduced"
+        return "not reproduced" if high <= above or low >= below else "inconclusive"
+
+
+class ClaimRow(Settings):
+    """A row of claims.csv."""
+
+    claim: str
+    source: str
+    published: str
+    measured: str
+    scale: Scale | Literal[""]
+    verdict: Verdict
+
+    @classmethod
+    def of(
+        cls,
+        claim: Claim,
+        measured: str = "",
+        scale: Scale | Literal[""] = "",
+        verdict: Verdict = "not run",
+    ) -> "ClaimRow":
+        stated = {"claim": claim.text, "source": claim.source, "published": claim.published}
+        return cls(**stated, measured=measured, scale=scale, verdict=verdict)
+
+
+class About(Settings):
+    """A study, whatever its settings."""
+
+    name: str
+    title: str
+    description: str
+    claims: dict[str, Claim] = {}
+
+
+class StudyRun(Settings):
+    """How a study was run, for its report and its verdicts."""
+
+    about: About
+    scale: Scale
+    settings: dict[str, object]  # by dotted key
+    reductions: dict[str, object]  # the `paper` scale's value, where it differs
+    limits: list[str]  # why this run cannot settle the claims; empty if it can
+    data: list[str]  # titles, credits and checksums

@@ -1,0 +1,76 @@
+"""Geodesic problems, solvers' answers to them, and the one scorer of those answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workflow_lib.data.splits import draw_per_class
+from workflow_lib.evaluation.settings import PairSettings
+from workflow_lib.geometry import Metric
+
+TIMES = np.linspace(0, 1, 2049)  # every curve is sampled at these
+
+
+def choose_pairs(
+    codes: Tensor, labels: np.ndarray, settings: PairSettings, seed: int
+) -> tuple[Tensor, Tensor]:
+    """Start and end points (pairs, d), in random order: any leading part is a fair sample."""
+    rng = np.random.default_rng(seed)
+    groups = draw_per_class(labels, settings.points_per_class, rng)
+    groups = groups.reshape(1, -1) if settings.across_classes else groups
+    pairs = np.concatenate(
+        [group[np.transpose(np.triu_indices(len(group), 1))] for group in groups]
+    )
+    pairs = rng.permutation(pairs)[: settings.count]
+    return codes[pairs[:, 0]], codes[pairs[:, 1]]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What a solver returned for the first n pairs of a problem. It holds no score."""
+
+    points: np.ndarray  # (n, len(TIMES), d)
+    log: np.ndarray  # (n, d)
+    converged: np.ndarray  # (n,), as the solver reports it
+    restarted: np.ndarray  # (n,), whether the first attempt failed
+    seconds: np.ndarray  # (n,); a batched solver's total is shared equally
+
+    def save(self, folder: Path) -> None:
+        np.savez(folder / "solution.npz", **vars(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Solution":
+        return cls(**np.load(folder / "solution.npz"))
+
+
+def measure_lengths(metric: Metric, points: np.ndarray) -> np.ndarray:
+    """Riemannian lengths (n,) of polylines (n, times, d); infinite where not measurable."""
+    lengths = [
+        metric.segment_lengths(curve).sum().item() for curve in torch.from_numpy(points).double()
+    ]
+    return np.nan_to_num(lengths, nan=np.inf, posinf=np.inf)
+
+
+def score(metric: Metric, solutions: Mapping[str, Solution]) -> dict[str, dict[str, float]]:
+    """Measures for each solver. Lengths are relative to the shortest that any of them found."""
+    lengths = {name: measure_lengths(metric, s.points) for name, s in solutions.items()}
+    shortest = np.full(max(map(len, lengths.values())), np.inf)
+    for found in lengths.values():
+        shortest[: len(found)] = np.minimum(shortest[: len(found)], found)
+    scores = {}
+    for name, solution in solutions.items():
+        best = shortest[: len(lengths[name])]
+        finite = np.isfinite(lengths[name])
+        scores[name] = {
+            "pairs": len(best),
+            "ms a pair": 1000 * solution.seconds.mean(),
+            "failed": 1 - solution.converged.mean(),
+            "restarted": solution.restarted.mean(),
+            "within 0.1%": (finite & (lengths[name] <= 1.001 * best)).mean(),
+            "within 1%": (finite & (lengths[name] <= 1.01 * best)).mean(),
+        }
+    return scores

@@ -1,0 +1,49 @@
+"""How a metric's magnification factor √det M is spread over a latent space."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workflow_lib.geometry import Metric
+
+GRID, MARGIN = 160, 0.1
+
+
+def log10_magnification(metric: Metric, points: Tensor) -> np.ndarray:
+    """(..., d) -> (...)."""
+    parts = [metric.log_magnification(part) for part in points.flatten(0, -2).split(1024)]
+    return torch.cat(parts).view(points.shape[:-1]).numpy() / math.log(10)
+
+
+def box_samples(codes: Tensor, count: int, seed: int) -> Tensor:
+    """Uniform draws (count, d) from the bounding box of `codes`."""
+    shares = torch.rand(count, codes.shape[1], generator=torch.Generator().manual_seed(seed))
+    return torch.lerp(codes.amin(0), codes.amax(0), shares.to(codes))
+
+
+def plane_grid(codes: Tensor) -> Tensor:
+    """A grid (rows, columns, 2) that covers two-dimensional `codes` with a margin."""
+    shares = torch.linspace(-MARGIN, 1 + MARGIN, GRID, dtype=codes.dtype)[:, None]
+    axes = torch.lerp(codes.amin(0), codes.amax(0), shares)
+    return torch.stack(torch.meshgrid(axes[:, 0], axes[:, 1], indexing="xy"), -1)
+
+
+def mode_separation(values: np.ndarray, seed: int) -> float:
+    """Ashman's D between two Gaussians fitted to `values`; two distinct modes need D > 2."""
+    from sklearn.mixture import GaussianMixture
+
+    mixture = GaussianMixture(2, tol=1e-5, max_iter=1000, random_state=seed).fit(values[:, None])
+    return float(np.ptp(mixture.means_) / np.sqrt(mixture.covariances_.mean()))
+
+
+def summarise(on_codes: np.ndarray, in_box: np.ndarray, seed: int) -> dict[str, float]:
+    """Measures of log10 magnification factors."""
+    return {
+        "median on codes": float(np.median(on_codes)),
+        "depth on codes": float(on_codes.max() - np.median(on_codes)),
+        "mode separation": mode_separation(on_codes, seed),
+        "median in box": float(np.median(in_box)),
+        "share of box above 1": float((in_box > 0).mean()),
+    }

@@ -1,0 +1,49 @@
+"""Results as tidy rows: one measure of one method in one repeat."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from workflow_lib.runtime import describe_device, describe_versions
+from workflow_lib.settings import Context
+
+if TYPE_CHECKING:
+    import torch
+
+COLUMNS = ["dataset", "method", "seed", "measure", "value", "reason", "device", "versions"]
+
+
+class Rows:
+    """Collects a job's rows. Factors beyond the fixed columns become columns of their own."""
+
+    def __init__(self, context: Context, device: "torch.device | None" = None) -> None:
+        self._shared = {
+            **context,
+            "device": describe_device(device),
+            "versions": describe_versions(),
+        }
+        self._rows: list[dict[str, object]] = []
+
+    def add(self, method: str, measures: Mapping[str, float], **factors: object) -> None:
+        for measure, value in measures.items():
+            row = {"method": method, "measure": measure, "value": float(value), "reason": ""}
+            self._rows.append(self._shared | row | factors)
+
+    def fail(self, method: str, reason: str, **factors: object) -> None:
+        """Record that a method gave no result, and why."""
+        row = {"method": method, "measure": "not run", "value": float("nan"), "reason": reason}
+        self._rows.append(self._shared | row | factors)
+
+    def save(self, folder: Path) -> None:
+        pd.DataFrame(self._rows).to_json(
+            folder / "rows.json", orient="table", index=False, double_precision=15
+        )
+
+
+def read_rows(folders: Iterable[Path]) -> pd.DataFrame:
+    """The rows of several jobs, with factors between `dataset` and `method`."""
+    tables = [pd.read_json(folder / "rows.json", orient="table") for folder in folders]
+    rows = pd.concat(tables, ignore_index=True)
+    return rows[[COLUMNS[0], *rows.columns.drop(COLUMNS), *COLUMNS[1:]]]

@@ -1,0 +1,48 @@
+"""Checks on batches of points, and chunking that bounds memory."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+# Numbers in one chunk's largest temporary: a CPU wants its cache, a GPU wants to be full.
+CPU_BUDGET, GPU_BUDGET = 2**20, 2**28
+
+
+def chunked(
+    function: Callable[..., Sequence[Tensor]], cost: int, *tensors: Tensor
+) -> Sequence[Tensor]:
+    """`function(*tensors)`, over slices of rows that need `cost` numbers each."""
+    rows = max(1, (GPU_BUDGET if tensors[0].is_cuda else CPU_BUDGET) // max(cost, 1))
+    if len(tensors[0]) <= rows:
+        return function(*tensors)
+    outputs: list[Tensor] = []
+    for first in range(0, len(tensors[0]), rows):
+        parts = function(*(tensor[first : first + rows] for tensor in tensors))
+        outputs = outputs or [part.new_empty(len(tensors[0]), *part.shape[1:]) for part in parts]
+        for output, part in zip(outputs, parts, strict=True):
+            output[first : first + rows] = part
+    return outputs
+
+
+def as_batches(**tensors: Tensor) -> Sequence[Tensor]:
+    """The named tensors as equal batches (B, d), detached. A single point (d,) is repeated."""
+    for name, tensor in tensors.items():
+        if not isinstance(tensor, Tensor) or tensor.dtype not in (torch.float32, torch.float64):
+            found = getattr(tensor, "dtype", type(tensor).__name__)
+            raise TypeError(f"`{name}` must be a float32 or float64 torch tensor, not {found}")
+        if tensor.ndim not in (1, 2) or tensor.shape[-1] == 0:
+            raise ValueError(f"`{name}` must have shape (B, d) or (d,), not {tuple(tensor.shape)}")
+    batches = [torch.atleast_2d(tensor.detach()) for tensor in tensors.values()]
+    kinds = {(batch.shape[1], batch.dtype, batch.device) for batch in batches}
+    if len(kinds) > 1 or len({len(batch) for batch in batches} - {1}) > 1:
+        found = "; ".join(
+            f"`{n}` is {tuple(t.shape)} {t.dtype} on {t.device}" for n, t in tensors.items()
+        )
+        raise ValueError(f"shapes, dtypes and devices must agree, but {found}")
+    return torch.broadcast_tensors(*batches)
+
+
+def norm(vectors: Tensor) -> Tensor:
+    """Euclidean norms over the last axis; faster than `Tensor.norm` for short vectors."""
+    return (vectors * vectors).sum(-1).sqrt()

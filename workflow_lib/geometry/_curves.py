@@ -1,0 +1,100 @@
+"""Batches of curves: moving them between meshes, and walking them at constant speed."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from workflow_lib.geometry._batches import chunked, norm
+from workflow_lib.geometry._elements import Element, element, interpolate, locate, shares
+
+DEGREE = 4  # of the solver's elements
+TABLE = 16  # sub-intervals of an element in arc-length tables
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Curves on equally many elements, each starting at zero: add its pair's start point."""
+
+    pair: Tensor  # (n,), the pair that each curve connects
+    nodes: Tensor  # (n, elements × degree + 1, d)
+    speed: Tensor  # (n, elements, degree + 1), Riemannian, in the element's own parameter
+    element: Element
+
+    @classmethod
+    def through(cls, pair: Tensor, polyline: Tensor) -> "Curves":
+        """Polylines (n, points, d) from zero, whose Riemannian speed is not yet known."""
+        speed = norm(polyline.diff(dim=1))[..., None].expand(-1, -1, 2)
+        return cls(pair, polyline, speed, element(1, polyline.dtype, polyline.device))
+
+    @classmethod
+    def together(cls, parts: list["Curves"]) -> "Curves":
+        columns = zip(*((part.pair, part.nodes, part.speed) for part in parts), strict=True)
+        pair, nodes, speed = (torch.cat(column) for column in columns)
+        return cls(pair, nodes, speed, parts[0].element)
+
+    @property
+    def elements(self) -> int:
+        return self.speed.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.pair)
+
+    def __getitem__(self, rows: Tensor) -> "Curves":
+        return Curves(self.pair[rows], self.nodes[rows], self.speed[rows], self.element)
+
+    def ending_at(self, ends: Tensor) -> "Curves":
+        """The curves, sheared so that they end at `ends` (n, d)."""
+        ramp = shares(norm(self.nodes.diff(dim=1))).nan_to_num_(0)
+        nodes = self.nodes + ramp[..., None] * (ends - self.nodes[:, -1])[:, None]
+        nodes[:, -1] = ends
+        return Curves(self.pair, nodes, self.speed, self.element)
+
+    def _table(self, speed: Tensor) -> tuple[Tensor, Tensor]:
+        """The Lagrange basis (TABLE + 1, q) and log-speeds (n, elements, TABLE + 1) on the table."""
+        grid = torch.linspace(0, 1, TABLE + 1, dtype=speed.dtype, device=speed.device)
+        basis = self.element.basis(grid)
+        tiny = torch.finfo(speed.dtype).tiny
+        return basis, speed.nan_to_num(1, 1).clamp(min=tiny).log() @ basis.T
+
+    def remeshed(self, elements: int) -> "Curves":
+        """The same shapes on new elements, with nodes spaced by Euclidean arc length.
+
+        Each element gets an equal share of the mean of Euclidean and Riemannian arc length, so
+        the mesh is finer where the metric is large.
+        """
+        new = element(DEGREE, self.nodes.dtype, self.nodes.device)
+
+        def move(nodes: Tensor, speed: Tensor) -> list[Tensor]:
+            basis, log_speed = self._table(speed)
+            arc = shares(norm((basis.diff(dim=0) @ self.element.split(nodes))).flatten(1))
+            blend = (
+                arc + shares(log_speed[..., 1:].lerp(log_speed[..., :-1], 0.5).exp().flatten(1))
+            ) / 2
+            even = torch.linspace(0, 1, elements + 1, dtype=arc.dtype, device=arc.device)
+            targets = new.spread(interpolate(even.expand(len(arc), -1), blend, arc))
+            cell, share = locate(targets, arc)
+            moved = self.element.evaluate(nodes, (cell + share) / TABLE)
+            moved[:, 0], moved[:, -1] = 0, nodes[:, -1]
+            return [moved]
+
+        cost = max(elements, self.elements) * TABLE * self.nodes.shape[2]
+        (nodes,) = chunked(move, cost, self.nodes, self.speed)
+        return Curves(self.pair, nodes, norm(new.derivative @ new.split(nodes)), new)
+
+    def points(self, times: Tensor) -> Tensor:
+        """Points (n, len(times), d) at the given shares of each curve's Riemannian length."""
+
+        def walk(nodes: Tensor, speed: Tensor) -> list[Tensor]:
+            # Within a cell of the table the speed is exponential, which integrates and inverts.
+            _, log_speed = self._table(speed)
+            rate = log_speed.diff(dim=2).flatten(1).clamp_(-30, 30)
+            rate = torch.where(rate.abs() < 1e-9, 1e-9, rate)
+            growth = rate.expm1()
+            arc = shares(log_speed[..., :-1].flatten(1).exp() * growth / rate)
+            cell, share = locate(times.expand(len(arc), -1), arc)
+            within = (share * growth.gather(1, cell)).log1p() / rate.gather(1, cell)
+            return [self.element.evaluate(nodes, (cell + within.clamp_(0, 1)) / TABLE)]
+
+        cost = (len(times) * (DEGREE + 1)) * self.nodes.shape[2] + self.elements * TABLE
+        return chunked(walk, cost, self.nodes, self.speed)[0]

@@ -1,0 +1,226 @@
+"""The metric interface, and the three ways to state a metric."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from workflow_lib.geometry._batches import norm
+from workflow_lib.geometry._derivatives import (
+    Jet,
+    autograd_jet,
+    forward_jacobian,
+    gradients,
+    jacobians,
+    outer,
+    tracking,
+)
+from workflow_lib.geometry._elements import Element
+
+
+class Expansion(NamedTuple):
+    """Each element's length to second order in its q nodes; leading axes (pairs, elements)."""
+
+    speed: Tensor  # (..., q); the length is speed · quadrature weights
+    slopes: Tensor  # (..., q, q d): derivatives of each speed in each node
+    hessian: Tensor  # (..., q, d, q, d)
+
+
+class Metric(ABC):
+    """A Riemannian metric M(z) on ℝᵈ. A subclass needs only a differentiable `matrix`."""
+
+    @abstractmethod
+    def matrix(self, points: Tensor) -> Tensor:
+        """M at points: (..., d) -> (..., d, d)."""
+
+    def width(self, points: Tensor) -> int:
+        """About how many numbers one of `points` (n, d) needs in memory; it sizes the chunks."""
+        return 128
+
+    def log_magnification(self, points: Tensor) -> Tensor:
+        """log √det M: (..., d) -> (...)."""
+        return 0.5 * torch.linalg.slogdet(self.matrix(points)).logabsdet
+
+    def segment_lengths(self, polyline: Tensor) -> Tensor:
+        """Lengths of a polyline's segments, by the midpoint rule: (..., n, d) -> (..., n − 1)."""
+        steps = polyline.diff(dim=-2)
+        matrices = self.matrix(polyline[..., :-1, :] + steps / 2)
+        return (matrices * outer(steps, steps)).sum((-1, -2)).sqrt()
+
+    def acceleration(self, points: Tensor, velocities: Tensor) -> Tensor:
+        """c̈ of the geodesic through `points` (n, d) with `velocities` (n, d) (Eq. 11)."""
+        with tracking(points, velocities) as (z, v):
+            matrix = self.matrix(z)
+            momentum = (matrix * v.detach()[:, None]).sum(-1)
+            (pulled,) = gradients(momentum, [z], v, again=True)  # ∇(vᵀMv), linear in this v
+            (change,) = gradients(pulled, [v], v.detach())  # (dM/dt) v
+        return solve(matrix.detach(), 0.5 * pulled.detach() - change)
+
+    def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
+        """The expansion of length along curves `origin` (pairs, 1, d) + `curve` (pairs, nodes, d)."""
+        pieces = element.split(curve)
+        flat = (
+            (origin[:, None] + pieces).flatten(0, 2),
+            (element.derivative @ pieces).flatten(0, 2),
+        )
+        with tracking(*flat) as (z, v):
+            matrix = self.matrix(z)
+            momentum = (matrix * v[:, None]).sum(-1)
+            energy = 0.5 * (momentum * v).sum(-1)
+            (force,) = gradients(energy, [z], again=True)
+            zz, zv = jacobians(force, [z, v])
+        # The speed is √(2 energy).
+        speed = (2 * energy.detach()).sqrt()[:, None]
+        by_z, by_v = force.detach() / speed, momentum.detach() / speed
+        second = (
+            zz - outer(by_z, by_z),
+            zv - outer(by_z, by_v),
+            matrix.detach() - outer(by_v, by_v),
+        )
+        terms = (speed[:, 0], by_z, by_v, *(term / speed[..., None] for term in second))
+        return _integrate(element, *(term.unflatten(0, pieces.shape[:3]) for term in terms))
+
+
+def solve(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """M⁻¹v for (..., d, d) and (..., d); not finite where M is singular."""
+    return torch.linalg.solve_ex(matrices, vectors[..., None]).result[..., 0]
+
+
+def _integrate(
+    element: Element, speed: Tensor, z: Tensor, v: Tensor, zz: Tensor, zv: Tensor, vv: Tensor
+) -> Expansion:
+    """Chain rule from the speed's derivatives in position z and velocity v to those in the nodes."""
+    *batch, q, d = z.shape
+    slopes = element.derivative[..., None] * v[..., None, :]
+    slopes.diagonal(dim1=-3, dim2=-2).add_(z.mT)
+    terms = torch.cat([zz, zv, zv.mT, vv], -3).flatten(-2)
+    hessian = (element.chain @ terms).view(*batch, q, q, d, d).transpose(-3, -2)
+    return Expansion(speed, slopes.flatten(-2), hessian)
+
+
+class MatrixMetric(Metric):
+    """M(z) = matrix(z), for a differentiable callable (..., d) -> (..., d, d)."""
+
+    def __init__(self, matrix: Callable[[Tensor], Tensor]) -> None:
+        self._matrix = matrix
+
+    def matrix(self, points: Tensor) -> Tensor:
+        return self._matrix(points).expand(*points.shape, points.shape[-1])
+
+
+class ConformalMetric(Metric):
+    """M(z) = factor(z) I, for a positive, differentiable callable (..., d) -> (...)."""
+
+    def __init__(self, factor: Callable[[Tensor], Tensor]) -> None:
+        self.factor = factor
+
+    def log_scale(self, points: Tensor) -> Tensor:
+        """φ = ½ log factor, the log of the local stretch of lengths: (..., d) -> (...)."""
+        return 0.5 * self.factor(points).reshape(points.shape[:-1]).log()
+
+    def log_scale_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
+        """φ (n,), ∇φ (n, d) and, for order 2, ∇²φ (n, d, d)."""
+        with tracking(points) as (z,):
+            value = self.log_scale(z)
+            (gradient,) = gradients(value, [z], again=order == 2)
+            hessian = jacobians(gradient, [z]) if order == 2 else []
+        return [value.detach(), gradient.detach(), *hessian]
+
+    def matrix(self, points: Tensor) -> Tensor:
+        return torch.diag_embed(torch.exp(2 * self.log_scale(points))[..., None].expand_as(points))
+
+    def log_magnification(self, points: Tensor) -> Tensor:
+        return points.shape[-1] * self.log_scale(points)
+
+    def segment_lengths(self, polyline: Tensor) -> Tensor:
+        steps = polyline.diff(dim=-2)
+        return self.log_scale(polyline[..., :-1, :] + steps / 2).exp() * norm(steps)
+
+    def acceleration(self, points: Tensor, velocities: Tensor) -> Tensor:
+        """c̈ = ‖ċ‖² ∇φ − 2 (∇φ·ċ) ċ (Eq. 2)."""
+        _, slope = self.log_scale_derivatives(points, order=1)
+        along = (slope * velocities).sum(-1, keepdim=True)
+        return velocities.square().sum(-1, keepdim=True) * slope - 2 * along * velocities
+
+    def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
+        derivatives = self.log_scale_derivatives((origin + curve).flatten(0, 1), order=2)
+        log_scale, slope, bend = (
+            element.split(t.unflatten(0, curve.shape[:2])) for t in derivatives
+        )
+        velocity = element.derivative @ element.split(curve)
+        size = norm(velocity)[..., None]
+        scale, unit = log_scale.exp()[..., None], velocity / size
+        speed, by_v = scale * size, scale * unit
+        identity = torch.eye(curve.shape[-1], dtype=curve.dtype, device=curve.device)
+        zz = speed[..., None] * (bend + outer(slope, slope))
+        vv = (scale / size)[..., None] * (identity - outer(unit, unit))
+        return _integrate(element, speed[..., 0], speed * slope, by_v, zz, outer(slope, by_v), vv)
+
+
+class PullbackMetric(Metric):
+    """M = JᵀJ, for the Jacobian J of a callable (..., d) -> (..., D) such as a decoder.
+
+    The callable is given flat batches (n, d), and its output may have any shape (n, ...).
+    """
+
+    def __init__(self, immersion: Callable[[Tensor], Tensor]) -> None:
+        self.immersion = immersion
+
+    def embed(self, points: Tensor) -> Tensor:
+        """h(z): (..., d) -> (..., D)."""
+        image = self.immersion(points.reshape(-1, points.shape[-1]))
+        return image.reshape(*points.shape[:-1], image.shape[1:].numel())
+
+    def jet(self, points: Tensor) -> Jet:
+        """h to second order at `points` (n, d)."""
+        return autograd_jet(self.embed, points)
+
+    def matrix(self, points: Tensor) -> Tensor:
+        flat = points.reshape(-1, points.shape[-1])
+        if points.requires_grad and torch.is_grad_enabled():
+            jacobian = forward_jacobian(self.embed(flat), flat, again=True)
+        else:
+            jacobian = self.jet(flat).jacobian
+        return (jacobian @ jacobian.mT).view(*points.shape, points.shape[-1])
+
+    def width(self, points: Tensor) -> int:
+        return max(super().width(points), self.embed(points).shape[-1])
+
+    def acceleration(self, points: Tensor, velocities: Tensor) -> Tensor:
+        """c̈ = −M⁻¹ Jᵀ ḧ, where ḧ is the second derivative of h along the straight line."""
+        _, jacobian, _, along = self.jet(points)
+        return -solve(jacobian @ jacobian.mT, (jacobian * along(velocities)[:, None]).sum(-1))
+
+    def segment_lengths(self, polyline: Tensor) -> Tensor:
+        """‖Δh‖ for each segment: (..., n, d) -> (..., n − 1)."""
+        return norm(self.embed(polyline).diff(dim=-2))
+
+    def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
+        """Measures the polynomial through the nodes' images, so it needs no third derivatives."""
+        pairs, nodes, d = curve.shape
+        q = element.degree + 1
+        jet = self.jet((origin + curve).flatten(0, 1))
+        image = element.split(jet.value.view(pairs, nodes, -1))
+        jacobian = element.split(jet.jacobian.view(pairs, nodes, d, -1)).flatten(2, 3)
+        velocity = element.derivative @ (image - image[:, :, :1])
+        speed = norm(velocity)
+        # Differences of nearly equal images are rounding noise: use J ċ for such short curves.
+        noise = 10 * torch.finfo(curve.dtype).eps ** 0.5 * norm(image[:, 0, 0])
+        if (tiny := speed.mean((1, 2)) < noise).any():
+            latent = element.derivative @ element.split(curve[tiny])
+            velocity[tiny] = (jacobian[tiny].unflatten(2, (q, d)) * latent[..., None]).sum(-2)
+            speed = norm(velocity)
+        unit = velocity / speed[..., None]
+        # slopes[i, (j, a)] is the derivative of speed i in coordinate a of node j.
+        slopes = (unit @ jacobian.mT).unflatten(-1, (q, d)) * element.derivative[..., None]
+        slopes = slopes.flatten(-2)
+        coupling = (speed.reciprocal() @ element.stiffness).unflatten(-1, (q, 1, q, 1))
+        hessian = (jacobian @ jacobian.mT).view(pairs, -1, q, d, q, d).mul_(coupling)
+        hessian -= (slopes.mT @ (slopes * (element.weights / speed)[..., None])).view_as(hessian)
+        pull = element.join((element.weights[:, None] * element.derivative).T @ unit)
+        bend = jet.curvature(pull.flatten(0, 1)).view(pairs, nodes, d, d)
+        bend[:, element.degree : -1 : element.degree] /= 2  # shared by two elements
+        hessian.diagonal(dim1=2, dim2=4).add_(element.split(bend).movedim(2, -1))
+        return Expansion(speed, slopes, hessian)

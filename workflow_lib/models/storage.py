@@ -1,0 +1,56 @@
+"""Saved models: `model.safetensors` and `model.json`. Loading runs no code from either."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from workflow_lib.data.splits import Samples
+
+from workflow_lib.models.settings import ModelSettings
+from workflow_lib.models.vae import VAE
+
+FORMAT_VERSION = 1
+
+
+def save_model(model: VAE, folder: Path) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "shape": model.shape,
+        "settings": model.settings.model_dump(mode="json"),
+    }
+    (folder / "model.json").write_text(json.dumps(description, indent=2), encoding="utf-8")
+    save_file(model.state_dict(), folder / "model.safetensors")
+
+
+def load_model(folder: Path | str) -> VAE:
+    """The model saved in `folder`, on the CPU, with frozen weights."""
+    folder = Path(folder)
+    description = json.loads((folder / "model.json").read_bytes())
+    if description["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{folder} has model format {description['format_version']}, but this release reads "
+            f"up to {FORMAT_VERSION}; upgrade latentbench"
+        )
+    model = VAE(ModelSettings(**description["settings"]), description["shape"])
+    model.load_state_dict(load_file(folder / "model.safetensors"))
+    return model.eval().requires_grad_(False)
+
+
+def save_codes(model: VAE, samples: Samples, folder: Path) -> None:
+    """Store the posterior means of the training `samples`, with their labels."""
+    device = next(model.parameters()).device
+    with torch.no_grad():
+        codes = [
+            model.encode(x.to(device))[0].cpu() for x in torch.from_numpy(samples.x).split(1024)
+        ]
+    np.savez(folder / "codes.npz", codes=torch.cat(codes).numpy(), labels=samples.y)
+
+
+def load_codes(folder: Path) -> tuple[Tensor, np.ndarray]:
+    """Training codes (n, d) and their labels (n,)."""
+    arrays = np.load(folder / "codes.npz")
+    return torch.from_numpy(arrays["codes"]), arrays["labels"]

@@ -1,0 +1,1 @@
+"""Planning and running jobs: the only glue between Snakemake and the library."""

@@ -1,0 +1,69 @@
+"""The workflow's config, checked before any job starts."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+
+from workflow_lib.settings import Device, Scale, Settings, Several
+
+S = TypeVar("S", bound=Settings)
+
+
+class ConfigError(ValueError):
+    """A mistake in the config. The message names the key and is meant for the user."""
+
+
+class Config(Settings):
+    """The top level of config.yaml."""
+
+    scale: Scale = "laptop"
+    studies: Several[str] | None = None
+    device: Device = "auto"
+    seed: int = Field(0, ge=0, lt=2**31)
+    data_dir: Path | None = None
+    settings: dict[str, dict[str, Any]] = {}
+
+    @field_validator("data_dir")
+    @classmethod
+    def _existing_folder(cls, folder: Path | None) -> Path | None:
+        if folder is not None and not (folder := folder.expanduser()).is_dir():
+            raise ValueError("there is no such folder")
+        return folder
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """A message for a name that is not among the `known` ones."""
+    known = sorted(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    return f"unknown {kind} '{name}'; " + (
+        f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+    )
+
+
+def validated(model: type[S], values: Mapping[str, Any], prefix: str = "") -> S:
+    """`values` as `model`, or a ConfigError that lists every mistake under its dotted key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        lines = []
+        for mistake in error.errors():
+            path = [str(part) for part in mistake["loc"]]
+            if mistake["type"] == "extra_forbidden":
+                reason = unknown("key", path[-1], _keys(model, path[:-1]))
+            else:
+                reason = mistake["msg"].removeprefix("Value error, ")
+                reason += f" (got {mistake['input']!r})" if path else ""
+            lines.append(f"config: {(prefix + '.'.join(path)).rstrip('.')}: {reason}")
+        raise ConfigError("\n".join(lines)) from None
+
+
+def _keys(model: Any, path: list[str]) -> list[str]:
+    for key in path:
+        field = getattr(model, "model_fields", {}).get(key)
+        model = field and field.annotation
+    return (
+        list(model.model_fields) if isinstance(model, type) and issubclass(model, BaseModel) else []
+    )

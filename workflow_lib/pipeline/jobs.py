@@ -1,0 +1,94 @@
+"""Jobs, and the plan that gives each one a folder named after everything it depends on."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+STORE = "results/store"
+
+
+class Job:
+    """One call of `main` in `scripts/<rule>.py`.
+
+    Arguments are plain values, settings, other jobs and input files, nested freely in lists
+    and mappings. The script receives a job as the path of its output folder and a file as its
+    path. `label` only makes folders and logs readable.
+    """
+
+    def __init__(self, rule: str, label: str, /, **arguments: Any) -> None:
+        self.rule = rule
+        self.label = re.sub(r"[^A-Za-z0-9_.]+", "-", label)
+        self.arguments = arguments
+
+
+def checksum(path: Path) -> str:
+    """A file's MD5, the digest that the data sets' publishers state."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "md5").hexdigest()
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    """A job with its place on disk."""
+
+    folder: str
+    upstream: list[str]  # folders of other jobs
+    files: list[str]  # inputs from outside the workflow
+    arguments: str  # JSON for the script
+
+
+class Plan:
+    """Jobs by name. A name ends in a hash of the job's code, arguments and inputs.
+
+    So a folder that exists is up to date, whatever Snakemake remembers, and equal jobs of
+    different studies run once.
+    """
+
+    def __init__(self, fingerprint: Callable[[str], str]) -> None:
+        self._fingerprint = fingerprint
+        self._checksum = cache(checksum)
+        self._names: dict[Job, str] = {}
+        self.jobs: dict[str, PlannedJob] = {}
+
+    def add(self, job: Job) -> PlannedJob:
+        """Plan `job` and everything it needs."""
+        if job in self._names:
+            return self.jobs[self._names[job]]
+        upstream: list[str] = []
+        files: list[str] = []
+
+        def locate(source: Job | Path) -> str:
+            paths = upstream if isinstance(source, Job) else files
+            paths.append(self.add(source).folder if isinstance(source, Job) else str(source))
+            return paths[-1]
+
+        def identify(source: Job | Path) -> str:
+            return self.add(source).folder if isinstance(source, Job) else self._checksum(source)
+
+        arguments = json.dumps(_plain(job.arguments, locate))
+        identity = json.dumps(_plain(job.arguments, identify), sort_keys=True)
+        key = hashlib.sha256(f"{self._fingerprint(job.rule)}{identity}".encode()).hexdigest()
+        name = self._names[job] = f"{job.label}-{key[:12]}"
+        folder = f"{STORE}/{job.rule}/{name}"
+        self.jobs[name] = PlannedJob(folder, sorted(set(upstream)), files, arguments)
+        return self.jobs[name]
+
+
+def _plain(value: Any, replace: Callable[[Job | Path], str]) -> Any:
+    """`value` as JSON data, with each job or file replaced by a string."""
+    if isinstance(value, Job | Path):
+        return replace(value)
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return {key: _plain(item, replace) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, replace) for item in value]
+    return value

@@ -1,0 +1,46 @@
+"""From a config to every job of the workflow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workflow_lib.pipeline.config import Config, ConfigError, unknown, validated
+from workflow_lib.pipeline.fingerprint import Fingerprints
+from workflow_lib.pipeline.jobs import Job, Plan, PlannedJob
+from workflow_lib.runtime import resolve_device
+from workflow_lib.studies import STUDIES
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """What the rules need to know."""
+
+    config: Config
+    jobs: dict[str, PlannedJob]
+    publication: PlannedJob
+    reference: PlannedJob
+
+
+def plan_workflow(values: Mapping[str, Any], scripts: Path, runs_here: bool = True) -> Workflow:
+    """Check the config `values` and plan the studies. `runs_here` is false on a cluster."""
+    config = validated(Config, values)
+    for key, names in (("studies", config.studies or ()), ("settings", config.settings)):
+        for name in set(names) - set(STUDIES):
+            raise ConfigError(f"config: {key}: {unknown('study', name, STUDIES)}")
+    if runs_here and config.device == "cuda":
+        try:
+            resolve_device(config.device)
+        except RuntimeError as error:
+            raise ConfigError(f"config: {error}") from None
+
+    settings = {name: study.configure(config) for name, study in STUDIES.items()}
+    selected = config.studies or [name for name, study in STUDIES.items() if study.by_default]
+    sections = [STUDIES[name].summary(settings[name], config) for name in selected]
+    skipped = [study.about for name, study in STUDIES.items() if name not in selected]
+    # Where the data lie changes no result, and a shared report should not show local paths.
+    record = config.model_dump(mode="json", exclude={"data_dir"}) | {"studies": selected}
+    plan = Plan(Fingerprints(scripts).of)
+    publication = plan.add(Job("publish", "all", sections=sections, skipped=skipped, config=record))
+    reference = plan.add(Job("reference", "all", sections=sections, config=record))
+    return Workflow(config, plan.jobs, publication, reference)

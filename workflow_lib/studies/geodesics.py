@@ -1,0 +1,162 @@
+"""Robustness and efficiency of the two latent metrics (metric paper, section 6.3, App. E.4)."""
+
+from typing import Any
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from workflow_lib.evaluation.claims import About, Claim
+from workflow_lib.evaluation.settings import METRICS, PairSettings
+from workflow_lib.pipeline.jobs import Job
+from workflow_lib.studies.base import METRIC_PAPER, Setup, Study
+from workflow_lib.studies.latent_metrics import CHAIN_SCALES, ChainSettings, chains
+
+
+class GeodesicsSettings(ChainSettings):
+    """The defaults are the paper's, where it states them."""
+
+    points_per_class: int = Field(10, ge=2, description="Geodesics join each two within a class")
+    box_samples: PositiveInt = Field(10_000, description="Uniform draws in the codes' bounding box")
+    paper_tolerance: PositiveFloat = Field(
+        0.1, description="SciPy's tolerance in the authors' code"
+    )
+    tolerance: float = Field(1e-3, gt=0, lt=1, description="For our solver, and SciPy beside it")
+    slow_pairs: PositiveInt | None = Field(
+        None, description="Pairs that SciPy gets under the pull-back metric; null for all"
+    )
+
+
+def plan(settings: GeodesicsSettings, setup: Setup) -> dict[str, Any]:
+    pairs = PairSettings(points_per_class=settings.points_per_class)
+    runs = []
+    for chain in chains(settings, setup):
+        seed, curves, scores = chain.context["seed"], {}, []
+        for metric in METRICS:
+            label = f"{chain.label}-{metric}"
+            problem = {"metrics": chain.metrics, "metric": metric, "pairs": pairs, "seed": seed}
+            curves[metric] = Job("solve", label, **problem, tolerance=settings.tolerance)
+            solutions = {"latentbench": curves[metric]}
+            limit = settings.slow_pairs if metric == "pull-back" else None
+            baselines = {"SciPy, published": settings.paper_tolerance}
+            if metric == "conformal":
+                baselines["SciPy, accurate"] = settings.tolerance
+            for name, tolerance in baselines.items():
+                solutions[name] = Job(
+                    "solve_bvp", label, **problem, tolerance=tolerance, limit=limit
+                )
+            scores.append(
+                Job(
+                    "score_curves",
+                    label,
+                    metrics=chain.metrics,
+                    metric=metric,
+                    solutions=solutions,
+                    context=chain.context,
+                )
+            )
+        magnification = Job(
+            "magnify",
+            chain.label,
+            metrics=chain.metrics,
+            samples=settings.box_samples,
+            context=chain.context,
+        )
+        run = {
+            "context": chain.context,
+            "model": chain.model,
+            "magnification": magnification,
+            "scores": scores,
+            "curves": curves,
+        }
+        if seed == setup.config.seed:  # the figures show the first repeat
+            run["images"] = Job(
+                "interpolate", chain.label, data=chain.data, model=chain.model, curves=curves
+            )
+        runs.append(run)
+    return {"data": chain.data, "runs": runs}
+
+
+_FIGURE_4 = f"{METRIC_PAPER}, section 6.3, Fig. 4"
+_APPENDIX = f"{METRIC_PAPER}, App. E.4"
+_DEPTH = "decades from the median to the largest magnification factor on the codes"
+
+CLAIMS = {
+    "conformal_stable": Claim(
+        text="The conformal metric's magnification factor on the codes stays stable as d grows",
+        source=_FIGURE_4,
+        published="stable from d = 2 to 10",
+        quantity=f"{_DEPTH}, highest minus lowest d",
+        below=1,
+    ),
+    "pullback_unstable": Claim(
+        text="The pull-back metric's magnification factor becomes extreme on some codes as d grows",
+        source=_FIGURE_4,
+        published="very high on some codes at d = 10",
+        quantity=f"{_DEPTH}, highest minus lowest d",
+        above=1,
+    ),
+    "pullback_bimodal": Claim(
+        text="In high dimension the pull-back's magnification factor on the codes has two modes",
+        source=_APPENDIX,
+        published="two modes at d = 10",
+        quantity="Ashman's D of two Gaussians fitted to its logarithm, at the highest d",
+        above=2,
+    ),
+    "small_near_codes": Claim(
+        text="The conformal metric is small only near the codes",
+        source=f"{_APPENDIX}, Fig. 11",
+        published="larger in the bounding box than on the codes",
+        quantity="decades from the median on the codes to the median in the box, least over d",
+        above=0,
+    ),
+    "box_empties": Claim(
+        text="The conformal metric is large in more of the bounding box as d grows",
+        source=f"{_APPENDIX}, Fig. 11",
+        published="more empty space in higher dimension",
+        quantity="share of the box with a magnification factor above 1, highest minus lowest d",
+        above=0,
+    ),
+    "conformal_faster": Claim(
+        text="SciPy finds shortest paths faster under the conformal metric than under the pull-back",
+        source=_FIGURE_4,
+        published="highly efficient against very slow",
+        quantity="log10 of the pull-back's time over the conformal's on the same pairs, least over d",
+        above=0,
+    ),
+    "pullback_fails": Claim(
+        text="SciPy often fails under the pull-back metric",
+        source=_FIGURE_4,
+        published="> 25%",
+        quantity="share of pairs that fail from both starts, at the highest d",
+        above=0.25,
+    ),
+    "conformal_direct": Claim(
+        text="Under the conformal metric SciPy needs no graph start",
+        source=_APPENDIX,
+        published="solved directly from the straight line",
+        quantity="share of pairs that fail from the straight line, over all d",
+        below=0.05,
+    ),
+}
+
+STUDY = Study(
+    About(
+        name="geodesics",
+        title="Geodesics under the conformal and pull-back metrics",
+        description=(
+            "A VAE with an energy-based prior gives two metrics on its latent space: a conformal "
+            "one that is small where the prior is dense, and the pull-back of its Gaussian "
+            "decoder. This study compares their magnification factors, and the time and failures "
+            "of solvers that join codes of one class by shortest paths, as the latent dimension "
+            f"d grows ({METRIC_PAPER}, section 6.3)."
+        ),
+        claims=CLAIMS,
+    ),
+    GeodesicsSettings,
+    {
+        "reference": CHAIN_SCALES["reference"] | {"slow_pairs": 15},
+        "laptop": CHAIN_SCALES["laptop"] | {"slow_pairs": 4},
+        "smoke": CHAIN_SCALES["smoke"]
+        | {"slow_pairs": 2, "points_per_class": 3, "box_samples": 500},
+    },
+    plan,
+)
