@@ -10,17 +10,18 @@ from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.workflow import plan_workflow
 
 ROOT = Path(workflow.current_basedir).parent
+SCRIPTS = ROOT / "scripts"
 
 try:
-    WORKFLOW = plan_workflow(config, ROOT / "scripts", runs_here=workflow.non_local_exec is False)
+    WORKFLOW = plan_workflow(config, SCRIPTS, runs_here=workflow.local_exec)
 except ConfigError as error:
     raise WorkflowError(str(error)) from None
 
 CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-PYTHON = f"env PYTHONPATH={shlex.quote(str(ROOT))} {'python' if CONDA else shlex.quote(sys.executable)}"
-SCRIPTS = str(ROOT / "scripts")
+PYTHON = "python" if CONDA else sys.executable
+LAUNCH = shlex.join(["env", f"PYTHONPATH={ROOT}", PYTHON, "-m", "workflow_lib.pipeline.launch"])
+RUN = "{LAUNCH} {SCRIPTS:q}/{rule}.py {params.arguments:q} {output[0]:q} 2>&1 | tee {log:q}"
 ENV = "../envs/latentbench.yaml"
-RUN = "{PYTHON} {SCRIPTS:q}/{rule}.py {params.arguments:q} {output[0]:q} 2>&1 | tee {log:q}"
 
 ALONE = 1000  # all of the `machine` resource in profiles/default
 DEVICE = WORKFLOW.config.device

@@ -27,8 +27,6 @@ rule publish:
 rule reference:
     input:
         WORKFLOW.reference.upstream,
-    output:
-        temp(directory(WORKFLOW.reference.folder)),
     log:
         "results/logs/reference.log",
     conda:
@@ -39,4 +37,4 @@ rule reference:
     params:
         arguments=WORKFLOW.reference.arguments,
     shell:
-        RUN
+        "{LAUNCH} {SCRIPTS:q}/reference.py {params.arguments:q} 2>&1 | tee {log:q}"

@@ -8,7 +8,6 @@ from workflow_lib.models.latent_space import LatentSpace, calibrate
 from workflow_lib.models.precision import load_precision
 from workflow_lib.models.settings import CalibrationSettings
 from workflow_lib.models.storage import load_codes, load_model
-from workflow_lib.pipeline.entry import run
 
 
 def main(out: Path, model: Path, precision: Path, settings: CalibrationSettings) -> None:
@@ -16,7 +15,3 @@ def main(out: Path, model: Path, precision: Path, settings: CalibrationSettings)
     deviation = load_precision(precision, torch.float64)
     calibration = calibrate(load_model(model).double(), deviation, codes.double(), settings)
     LatentSpace.save(out, model, precision, calibration)
-
-
-if __name__ == "__main__":
-    run(main)

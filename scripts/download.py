@@ -5,12 +5,7 @@ from pathlib import Path
 import pooch
 
 from workflow_lib.data.sources import DOWNLOADED, RemoteFile
-from workflow_lib.pipeline.entry import run
 
 
 def main(out: Path, file: RemoteFile) -> None:
     pooch.retrieve(file.url, f"md5:{file.md5}", DOWNLOADED, out, progressbar=True)
-
-
-if __name__ == "__main__":
-    run(main)

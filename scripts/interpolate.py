@@ -8,7 +8,6 @@ import torch
 from workflow_lib.evaluation.curves import Solution
 from workflow_lib.linear.pca import Whitening
 from workflow_lib.models.storage import load_model
-from workflow_lib.pipeline.entry import run
 
 PAIRS, FRAMES = 3, 9
 
@@ -26,7 +25,3 @@ def main(out: Path, data: Path, model: Path, curves: dict[str, Path]) -> None:
         for name, z in codes.items()
     }
     np.savez(out / "images.npz", allow_pickle=False, **images)
-
-
-if __name__ == "__main__":
-    run(main)

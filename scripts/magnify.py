@@ -12,7 +12,6 @@ from workflow_lib.evaluation.magnification import (
 )
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.latent_space import LatentSpace
-from workflow_lib.pipeline.entry import run
 from workflow_lib.settings import Context
 
 
@@ -27,7 +26,3 @@ def main(out: Path, metrics: Path, samples: int, context: Context) -> None:
         np.savez(out / f"{name}.npz", allow_pickle=False, **values)
         rows.add("magnification", summarise(values["codes"], values["box"], seed), metric=name)
     rows.save(out)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from workflow_lib.data.readers import read_source
 from workflow_lib.data.splits import Splits
-from workflow_lib.pipeline.entry import run
 
 
 def main(out: Path, source: str, files: dict[str, Path], classes: list[int] | None) -> None:
@@ -12,7 +11,3 @@ def main(out: Path, source: str, files: dict[str, Path], classes: list[int] | No
     if classes is not None:
         splits = Splits(splits.train.of_classes(classes), splits.test.of_classes(classes))
     splits.save(out)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -6,7 +6,6 @@ from workflow_lib.evaluation.curves import Solution, score
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.evaluation.settings import MetricName
 from workflow_lib.models.latent_space import LatentSpace
-from workflow_lib.pipeline.entry import run
 from workflow_lib.settings import Context
 
 
@@ -18,7 +17,3 @@ def main(
     for name, measures in score(LatentSpace.load(metrics).metrics[metric], answers).items():
         rows.add(name, measures, metric=metric)
     rows.save(out)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -6,7 +6,6 @@ from workflow_lib.evaluation.curves import choose_pairs
 from workflow_lib.evaluation.settings import MetricName, PairSettings
 from workflow_lib.evaluation.solvers import solve_batched
 from workflow_lib.models.latent_space import LatentSpace
-from workflow_lib.pipeline.entry import run
 
 
 def main(
@@ -15,7 +14,3 @@ def main(
     space = LatentSpace.load(metrics)
     start, end = choose_pairs(space.codes, space.labels, pairs, seed)
     solve_batched(space.metrics[metric], start, end, tolerance).save(out)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -6,7 +6,6 @@ from workflow_lib.evaluation.curves import choose_pairs
 from workflow_lib.evaluation.settings import MetricName, PairSettings
 from workflow_lib.evaluation.solvers import solve_scipy
 from workflow_lib.models.latent_space import LatentSpace
-from workflow_lib.pipeline.entry import run
 
 
 def main(
@@ -21,7 +20,3 @@ def main(
     space = LatentSpace.load(metrics)
     start, end = choose_pairs(space.codes, space.labels, pairs, seed)
     solve_scipy(space.metrics[metric], start[:limit], end[:limit], tolerance, space.codes).save(out)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -10,7 +10,6 @@ from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.storage import save_codes, save_model
 from workflow_lib.models.trainer import train
 from workflow_lib.models.vae import VAE
-from workflow_lib.pipeline.entry import run
 from workflow_lib.runtime import resolve_device
 from workflow_lib.settings import Device
 
@@ -29,7 +28,3 @@ def main(
     np.save(out / "losses.npy", losses)
     save_codes(model, samples, out)
     save_model(model, out)
-
-
-if __name__ == "__main__":
-    run(main)

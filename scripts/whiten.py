@@ -4,7 +4,6 @@ from pathlib import Path
 
 from workflow_lib.data.splits import Samples, Splits
 from workflow_lib.linear.pca import Whitening
-from workflow_lib.pipeline.entry import run
 
 
 def main(out: Path, data: Path, components: int) -> None:
@@ -12,7 +11,3 @@ def main(out: Path, data: Path, components: int) -> None:
     whitening = Whitening.fit(splits.train.x, components)
     whitening.save(out)
     Splits(*(Samples(whitening.transform(s.x), s.y) for s in (splits.train, splits.test))).save(out)
-
-
-if __name__ == "__main__":
-    run(main)

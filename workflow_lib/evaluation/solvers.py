@@ -1,7 +1,7 @@
 """This project's geodesic solver and the metric paper's, under the same clock.
 
-Each runs once on a single pair first, so that one-time set-up is not timed; nor is sampling the
-curves afterwards.
+The clock is the process's CPU time. Each solver runs once on a single pair first, so that one-time
+set-up is not timed; nor is sampling the curves afterwards.
 """
 
 import time
@@ -26,9 +26,9 @@ def solve_batched(
 ) -> Solution:
     """`geometry.geodesic`, on all pairs at once."""
     geometry.geodesic(metric, start[:1], end[:1], tolerance=tolerance)
-    began = time.perf_counter()
+    began = time.process_time()
     paths = geometry.geodesic(metric, start, end, tolerance=tolerance)
-    seconds = np.full(len(start), (time.perf_counter() - began) / len(start))
+    seconds = np.full(len(start), (time.process_time() - began) / len(start))
     points, converged = paths.points(torch.from_numpy(TIMES)).numpy(), paths.converged.numpy()
     return Solution(points, paths.log.numpy(), converged, np.zeros_like(converged), seconds)
 
@@ -72,14 +72,14 @@ def solve_scipy(
     metric.acceleration(start[:1], end[:1])
     answers = []
     for a, b in progress(list(zip(start, end, strict=True)), "SciPy geodesics"):
-        began = time.perf_counter()
+        began = time.process_time()
         curve = _spline(torch.stack([a, b]))
         result = _collocate(metric, curve, tolerance)
         restarted = not result.success
         if restarted and graph is not None:
             curve = _spline(graph.routes(a[None], b[None])[0])
             result = _collocate(metric, curve, tolerance)
-        seconds = time.perf_counter() - began
+        seconds = time.process_time() - began
         if result.success:
             points, log = result.sol(TIMES)[: len(a)].T, result.y[len(a) :, 0]
         else:

@@ -1,23 +1,49 @@
 """Riemannian geometry on ℝᵈ for batched torch tensors. It needs nothing else of latentbench."""
 
+from workflow_lib.geometry._distances import (
+    DistanceMap,
+    Estimate,
+    distance_map,
+    normal_coordinates,
+    pairwise_distances,
+)
 from workflow_lib.geometry._exp import exp
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
 from workflow_lib.geometry._graph import LatentGraph
+from workflow_lib.geometry._kernels import (
+    LocalCovarianceMetric,
+    RBFConformalMetric,
+    TensorMixtureMetric,
+)
 from workflow_lib.geometry._latent import DecoderMetric, PriorMetric
+from workflow_lib.geometry._likelihood import MetricFit, fit_metric
+from workflow_lib.geometry._mean import ConvergenceWarning, frechet_mean
 from workflow_lib.geometry._metrics import ConformalMetric, MatrixMetric, Metric, PullbackMetric
 from workflow_lib.geometry._networks import RBFDeviation, TanhNetwork
 
 __all__ = [
     "ConformalMetric",
+    "ConvergenceWarning",
     "DecoderMetric",
+    "DistanceMap",
+    "Estimate",
     "Geodesics",
     "LatentGraph",
+    "LocalCovarianceMetric",
     "MatrixMetric",
     "Metric",
+    "MetricFit",
     "PriorMetric",
     "PullbackMetric",
+    "RBFConformalMetric",
     "RBFDeviation",
     "TanhNetwork",
+    "TensorMixtureMetric",
+    "distance_map",
     "exp",
+    "fit_metric",
+    "frechet_mean",
     "geodesic",
+    "normal_coordinates",
+    "pairwise_distances",
 ]

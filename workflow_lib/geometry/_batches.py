@@ -43,6 +43,14 @@ def as_batches(**tensors: Tensor) -> Sequence[Tensor]:
     return torch.broadcast_tensors(*batches)
 
 
+def as_box(box: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    """The low and high corners (d,) of `box` (2, d), with the dtype and device of `points`."""
+    box = torch.as_tensor(box).to(points)
+    if box.shape != (2, points.shape[-1]) or not (box.isfinite() & (box[0] < box[1])).all():
+        raise ValueError(f"`box` must be a low and a high corner, of shape (2, {points.shape[-1]})")
+    return box[0], box[1]
+
+
 def norm(vectors: Tensor) -> Tensor:
     """Euclidean norms over the last axis; faster than `Tensor.norm` for short vectors."""
     return (vectors * vectors).sum(-1).sqrt()

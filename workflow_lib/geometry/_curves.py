@@ -67,7 +67,7 @@ class Curves:
 
         def move(nodes: Tensor, speed: Tensor) -> list[Tensor]:
             basis, log_speed = self._table(speed)
-            arc = shares(norm((basis.diff(dim=0) @ self.element.split(nodes))).flatten(1))
+            arc = shares(norm(basis.diff(dim=0) @ self.element.split(nodes)).flatten(1))
             blend = (
                 arc + shares(log_speed[..., 1:].lerp(log_speed[..., :-1], 0.5).exp().flatten(1))
             ) / 2

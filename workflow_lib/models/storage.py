@@ -9,7 +9,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from workflow_lib.data.splits import Samples
-
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 

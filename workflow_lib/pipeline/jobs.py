@@ -11,7 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-STORE = "results/store"
+RESULTS = "results"
+STORE = f"{RESULTS}/store"
 
 
 class Job:

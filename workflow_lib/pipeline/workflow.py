@@ -11,6 +11,8 @@ from workflow_lib.pipeline.jobs import Job, Plan, PlannedJob
 from workflow_lib.runtime import resolve_device
 from workflow_lib.studies import STUDIES
 
+TEMPLATE = Path(__file__).parents[1] / "report" / "page.html"
+
 
 @dataclass(frozen=True)
 class Workflow:
@@ -41,6 +43,8 @@ def plan_workflow(values: Mapping[str, Any], scripts: Path, runs_here: bool = Tr
     # Where the data lie changes no result, and a shared report should not show local paths.
     record = config.model_dump(mode="json", exclude={"data_dir"}) | {"studies": selected}
     plan = Plan(Fingerprints(scripts).of)
-    publication = plan.add(Job("publish", "all", sections=sections, skipped=skipped, config=record))
+    publication = plan.add(
+        Job("publish", "all", sections=sections, skipped=skipped, config=record, template=TEMPLATE)
+    )
     reference = plan.add(Job("reference", "all", sections=sections, config=record))
     return Workflow(config, plan.jobs, publication, reference)

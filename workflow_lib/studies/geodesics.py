@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from workflow_lib.evaluation.claims import About, Claim
-from workflow_lib.evaluation.settings import METRICS, PairSettings
+from workflow_lib.evaluation.settings import ACCURATE, METRICS, OURS, PUBLISHED, PairSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.studies.base import METRIC_PAPER, Setup, Study
-from workflow_lib.studies.latent_metrics import CHAIN_SCALES, ChainSettings, chains
+from workflow_lib.studies.latent_metrics import CHAIN_SCALES, Chain, ChainSettings, chains
 
 
 class GeodesicsSettings(ChainSettings):
@@ -25,49 +25,52 @@ class GeodesicsSettings(ChainSettings):
     )
 
 
+def _solutions(settings: GeodesicsSettings, chain: Chain, metric: str) -> dict[str, Job]:
+    """Each solver's job on one metric."""
+    label = f"{chain.label}-{metric}"
+    problem = {
+        "metrics": chain.metrics,
+        "metric": metric,
+        "pairs": PairSettings(points_per_class=settings.points_per_class),
+        "seed": chain.context["seed"],
+    }
+    limit = settings.slow_pairs if metric == "pull-back" else None
+    jobs = {
+        OURS: Job("solve", label, **problem, tolerance=settings.tolerance),
+        PUBLISHED: Job(
+            "solve_bvp", label, **problem, tolerance=settings.paper_tolerance, limit=limit
+        ),
+    }
+    if metric == "conformal":
+        jobs[ACCURATE] = Job(
+            "solve_bvp", label, **problem, tolerance=settings.tolerance, limit=None
+        )
+    return jobs
+
+
 def plan(settings: GeodesicsSettings, setup: Setup) -> dict[str, Any]:
-    pairs = PairSettings(points_per_class=settings.points_per_class)
     runs = []
     for chain in chains(settings, setup):
-        seed, curves, scores = chain.context["seed"], {}, []
-        for metric in METRICS:
-            label = f"{chain.label}-{metric}"
-            problem = {"metrics": chain.metrics, "metric": metric, "pairs": pairs, "seed": seed}
-            curves[metric] = Job("solve", label, **problem, tolerance=settings.tolerance)
-            solutions = {"latentbench": curves[metric]}
-            limit = settings.slow_pairs if metric == "pull-back" else None
-            baselines = {"SciPy, published": settings.paper_tolerance}
-            if metric == "conformal":
-                baselines["SciPy, accurate"] = settings.tolerance
-            for name, tolerance in baselines.items():
-                solutions[name] = Job(
-                    "solve_bvp", label, **problem, tolerance=tolerance, limit=limit
-                )
-            scores.append(
-                Job(
-                    "score_curves",
-                    label,
-                    metrics=chain.metrics,
-                    metric=metric,
-                    solutions=solutions,
-                    context=chain.context,
-                )
-            )
-        magnification = Job(
-            "magnify",
-            chain.label,
-            metrics=chain.metrics,
-            samples=settings.box_samples,
-            context=chain.context,
-        )
+        solutions = {metric: _solutions(settings, chain, metric) for metric in METRICS}
+        shared = {"metrics": chain.metrics, "context": chain.context}
         run = {
             "context": chain.context,
             "model": chain.model,
-            "magnification": magnification,
-            "scores": scores,
-            "curves": curves,
+            "magnification": Job("magnify", chain.label, **shared, samples=settings.box_samples),
+            "solutions": solutions,
+            "scores": [
+                Job(
+                    "score_curves",
+                    f"{chain.label}-{metric}",
+                    **shared,
+                    metric=metric,
+                    solutions=jobs,
+                )
+                for metric, jobs in solutions.items()
+            ],
         }
-        if seed == setup.config.seed:  # the figures show the first repeat
+        if chain.context["seed"] == setup.config.seed:  # the figures show the first repeat
+            curves = {metric: jobs[OURS] for metric, jobs in solutions.items()}
             run["images"] = Job(
                 "interpolate", chain.label, data=chain.data, model=chain.model, curves=curves
             )

@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-
 from workflow_lib.models.settings import (
     CalibrationSettings,
     ModelSettings,

@@ -1,0 +1,85 @@
+"""The look of every figure, and the drawings that several studies share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+COLOURS = sns.color_palette("colorblind")
+SHOWN_CODES = 1500
+
+sns.set_theme("paper", "ticks", "colorblind", font_scale=1.1)
+matplotlib.rcParams.update(
+    {
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+    }
+)
+
+
+def panels(
+    rows: int, columns: int, width: float = 4.0, height: float = 3.2, **shared: bool
+) -> tuple[Figure, np.ndarray]:
+    """A figure and its axes (rows, columns), each about `width` × `height` inches."""
+    figure = Figure((width * columns, height * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
+
+
+def save_figure(figure: Figure, folder: Path, name: str) -> None:
+    figure.savefig(folder / f"{name}.png", dpi=130)
+    figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+
+
+def draw_field(
+    axes: Axes, grid: np.ndarray, values: np.ndarray, colours: str = "Greys"
+) -> AxesImage:
+    """A background of `values` (rows, columns) on a regular `grid` (rows, columns, 2)."""
+    (left, bottom), (right, top) = grid[0, 0], grid[-1, -1]
+    low, high = np.nanpercentile(values, [1, 99])
+    return axes.imshow(
+        values,
+        colours,
+        origin="lower",
+        extent=(left, right, bottom, top),
+        vmin=low,
+        vmax=high,
+        aspect="auto",
+    )
+
+
+def draw_codes(axes: Axes, codes: np.ndarray, labels: np.ndarray, size: float = 4) -> None:
+    """Two-dimensional codes coloured by label; at most SHOWN_CODES of them."""
+    shown = np.random.default_rng(0).permutation(len(codes))[:SHOWN_CODES]
+    for label in np.unique(labels):
+        points = codes[shown[labels[shown] == label]]
+        axes.scatter(
+            points[:, 0],
+            points[:, 1],
+            size,
+            label=str(label),
+            linewidths=0,
+            alpha=0.7,
+            rasterized=True,
+        )
+
+
+def draw_images(axes: Axes, images: np.ndarray) -> None:
+    """A mosaic of grey images (rows, columns, height, width) with values in [0, 1]."""
+    axes.imshow(np.block([list(row) for row in images]), "gray_r", vmin=0, vmax=1)
+    axes.set(xticks=[], yticks=[])
+    sns.despine(ax=axes, left=True, bottom=True)
+
+
+def draw_strips(axes: Axes, strips: Mapping[str, np.ndarray]) -> None:
+    """One named row of images (frames, height, width) for each entry."""
+    images = np.stack(list(strips.values()))
+    draw_images(axes, images)
+    axes.set_yticks((np.arange(len(strips)) + 0.5) * images.shape[2], list(strips))
+    axes.tick_params(length=0)

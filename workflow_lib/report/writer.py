@@ -1,0 +1,81 @@
+"""Writes a study's section: its findings, tables, figures and verdicts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from workflow_lib.evaluation.claims import MIN_REPEATS, ClaimRow, StudyRun
+from workflow_lib.evaluation.intervals import mean_interval, share_interval
+from workflow_lib.report.figures import save_figure
+from workflow_lib.report.section import Exhibit, Section
+from workflow_lib.report.tables import cells, number, write_csv, write_table
+
+
+class SectionWriter:
+    """Exhibits appear in the order they are added; files are prefixed with the study's name."""
+
+    def __init__(self, folder: Path, study: StudyRun) -> None:
+        self.folder, self.study, self.section = folder, study, Section(study=study)
+        self.claims = {key: ClaimRow.of(claim) for key, claim in study.about.claims.items()}
+
+    def finding(self, text: str) -> None:
+        """A sentence for the top of the report, computed from the results."""
+        self.section.findings.append(text)
+
+    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
+        name = f"{self.study.about.name}_{name}"
+        write_table(table, self.folder / "tables", name)
+        self.section.exhibits.append(Exhibit(name=name, caption=caption, cells=cells(table)))
+
+    def figure(self, name: str, figure: Figure, caption: str, headline: bool = False) -> None:
+        name = f"{self.study.about.name}_{name}"
+        save_figure(figure, self.folder / "figures", name)
+        self.section.exhibits.append(Exhibit(name=name, caption=caption, headline=headline))
+
+    def claim(
+        self, key: str, values: ArrayLike, trials: int | None = None, limit: str | None = None
+    ) -> None:
+        """Judge a claim from its quantity in each repeat. Claims never judged stay `not run`.
+
+        For a share, `trials` is the number of cases over all repeats. `limit` is a reason why
+        this measurement cannot settle the claim.
+        """
+        claim, repeats = self.study.about.claims[key], np.asarray(values, float).ravel()
+        limits = [*self.study.limits, *filter(None, [limit])]
+        measured = f"{claim.quantity}: {number(repeats.mean())}"
+        if len(repeats) < MIN_REPEATS:
+            limits.append(f"{len(repeats)} of the {MIN_REPEATS} repeats needed")
+        if not np.isfinite(repeats).all():
+            limits.append("a repeat gave no value")
+        low, high = -np.inf, np.inf
+        if len(repeats) > 1 and np.isfinite(repeats).all():
+            low, high = (
+                mean_interval(repeats) if trials is None else share_interval(repeats, trials)
+            )
+            measured += f" (95% interval {number(low)} to {number(high)}, {len(repeats)} repeats)"
+        measured += f"; the claim needs {claim.describe_range()}"
+        if limits:
+            measured += f"; no verdict: {', '.join(limits)}"
+        verdict = "inconclusive" if limits else claim.judge(low, high)
+        self.claims[key] = ClaimRow.of(claim, measured, self.study.scale, verdict)
+
+
+@contextmanager
+def write_section(folder: Path, study: StudyRun, rows: pd.DataFrame) -> Iterator[SectionWriter]:
+    """Open a section in `folder`. All `rows` are published, and their failures are listed."""
+    for kind in ("tables", "figures"):
+        (folder / kind).mkdir()
+    named = rows.assign(study=study.about.name)[["study", *rows.columns]]
+    write_csv(named, folder / "tables" / f"{study.about.name}_rows.csv")
+    writer = SectionWriter(folder, study)
+    yield writer
+    section, failed = writer.section, rows[rows["measure"] == "not run"]
+    section.claims = list(writer.claims.values())
+    section.failures = sorted(set(failed["method"] + ": " + failed["reason"]))
+    section.machines = sorted(set(rows["device"] + "; " + rows["versions"]))
+    (folder / "section.json").write_text(section.model_dump_json(indent=1), encoding="utf-8")
