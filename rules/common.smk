@@ -19,8 +19,8 @@ except ConfigError as error:
 
 CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = "python" if CONDA else sys.executable
-LAUNCH = shlex.join(["env", f"PYTHONPATH={ROOT}", PYTHON, "-m", "workflow_lib.pipeline.launch"])
-RUN = "{LAUNCH} {SCRIPTS:q}/{rule}.py {params.arguments:q} {output[0]:q} 2>&1 | tee {log:q}"
+LAUNCH = ["env", f"PYTHONPATH={ROOT}", PYTHON, "-m", "workflow_lib.pipeline.launch"]
+RUN = "{params.command} 2>&1 | tee {log:q}"
 ENV = "../envs/latentbench.yaml"
 
 ALONE = 1000  # all of the `machine` resource in profiles/default
@@ -38,5 +38,10 @@ def planned_inputs(wildcards):
     return job.upstream + [ancient(path) for path in job.files]
 
 
-def planned_arguments(wildcards):
-    return WORKFLOW.jobs[wildcards.job].arguments
+def command(job, output=True):
+    script = str(SCRIPTS / f"{job.rule}.py")
+    return shlex.join([*LAUNCH, script, job.arguments, *([job.folder] if output else [])])
+
+
+def planned_command(wildcards):
+    return command(WORKFLOW.jobs[wildcards.job])

@@ -13,7 +13,7 @@ rule download:
         mem_mb=500,
         runtime=60,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -32,7 +32,7 @@ rule prepare:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -51,6 +51,6 @@ rule whiten:
         mem_mb=4000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN

@@ -12,7 +12,7 @@ rule magnify:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -32,7 +32,7 @@ rule solve:
         runtime=30,
         machine=ALONE,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -52,7 +52,7 @@ rule solve_bvp:
         runtime=480,
         machine=ALONE,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -71,7 +71,7 @@ rule score_curves:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -90,7 +90,7 @@ rule interpolate:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -109,6 +109,6 @@ rule summarise_geodesics:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN

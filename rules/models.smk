@@ -13,7 +13,7 @@ rule train:
         runtime=240,
         gpu=GPU,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -32,7 +32,7 @@ rule fit_precision:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN
 
@@ -51,6 +51,6 @@ rule calibrate:
         mem_mb=2000,
         runtime=10,
     params:
-        arguments=planned_arguments,
+        command=planned_command,
     shell:
         RUN

@@ -18,7 +18,7 @@ rule publish:
         mem_mb=1000,
         runtime=5,
     params:
-        arguments=WORKFLOW.publication.arguments,
+        command=lambda _: command(WORKFLOW.publication),
     shell:
         RUN
 
@@ -35,6 +35,6 @@ rule reference:
         mem_mb=1000,
         runtime=5,
     params:
-        arguments=WORKFLOW.reference.arguments,
+        command=lambda _: command(WORKFLOW.reference, output=False),
     shell:
-        "{LAUNCH} {SCRIPTS:q}/reference.py {params.arguments:q} 2>&1 | tee {log:q}"
+        RUN

@@ -39,6 +39,7 @@ def checksum(path: Path) -> str:
 class PlannedJob:
     """A job with its place on disk."""
 
+    rule: str
     folder: str
     upstream: list[str]  # folders of other jobs
     files: list[str]  # inputs from outside the workflow
@@ -78,7 +79,7 @@ class Plan:
         key = hashlib.sha256(f"{self._fingerprint(job.rule)}{identity}".encode()).hexdigest()
         name = self._names[job] = f"{job.label}-{key[:12]}"
         folder = f"{STORE}/{job.rule}/{name}"
-        self.jobs[name] = PlannedJob(folder, sorted(set(upstream)), files, arguments)
+        self.jobs[name] = PlannedJob(job.rule, folder, sorted(set(upstream)), files, arguments)
         return self.jobs[name]
 
 
