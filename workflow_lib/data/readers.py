@@ -1,6 +1,8 @@
 """Readers that turn a source's files into splits."""
 
 import gzip
+import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from importlib import resources
@@ -12,6 +14,7 @@ from workflow_lib.data.sources import DOWNLOADED
 from workflow_lib.data.splits import Samples, Splits
 
 EMBEDDED_TEST_SHARE = 5  # every fifth embedded digit is held out
+EMNIST_ROWS = 10_000  # of the Letters test file, which is sorted by label: a to m
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -59,10 +62,26 @@ def _read_embedded_digits(files: Mapping[str, Path]) -> Splits:
     return Splits(digits.take(~held_out), digits.take(held_out))
 
 
+def _read_emnist_letters(files: Mapping[str, Path]) -> Splits:
+    """Upright letters with labels 1 (a) to 13 (m). Even rows train and odd rows test."""
+    if "archive" in files:
+        with zipfile.ZipFile(files["archive"]) as archive, tempfile.TemporaryDirectory() as folder:
+            images, labels = (
+                Path(archive.extract(f"gzip/emnist-letters-test-{kind}-ubyte.gz", folder))
+                for kind in ("images-idx3", "labels-idx1")
+            )
+            return _read_emnist_letters({"images": images, "labels": labels})
+    stored = read_idx_samples(files["images"], files["labels"])
+    letters = Samples(stored.x.transpose(0, 2, 1).copy(), stored.y)
+    rows = np.arange(min(len(letters), EMNIST_ROWS))
+    return Splits(letters.take(rows[::2]), letters.take(rows[1::2]))
+
+
 READERS: dict[str, Callable[[Mapping[str, Path]], Splits]] = {
     "mnist-5k": _read_embedded_digits,
     "mnist": _read_idx_splits,
     "fashion-mnist": _read_idx_splits,
+    "emnist-letters": _read_emnist_letters,
 }
 
 

@@ -14,11 +14,17 @@ class RemoteFile(Settings):
 
 
 class Source(Settings):
-    """A data set. `files` maps each part that its reader needs to a file; none if embedded."""
+    """A data set. `files` maps each part that its reader needs to a file; none if embedded.
+
+    Files that are published only inside an `archive` have no address of their own: without
+    `data_dir` the archive is downloaded, and the reader gets it as the one part "archive".
+    """
 
     title: str
     credit: str
     files: dict[str, RemoteFile] = {}
+    archive: RemoteFile | None = None
+    folder: str | None = None  # under `data_dir`, if not the source's name
 
 
 def _idx_files(address: str, *md5s: str) -> dict[str, RemoteFile]:
@@ -33,6 +39,8 @@ def _idx_files(address: str, *md5s: str) -> dict[str, RemoteFile]:
         for (part, name), md5 in zip(names.items(), md5s, strict=True)
     }
 
+
+_EMNIST_ARCHIVE = "https://biometrics.nist.gov/cs_links/EMNIST/gzip.zip"
 
 SOURCES = {
     "mnist-5k": Source(
@@ -59,6 +67,23 @@ SOURCES = {
             "25c81989df183df01b3e8a0aad5dffbe",
             "bef4ecab320f06d8554ea6380940ec79",
             "bb300cfdad3c16e7a12a480ee83cd310",
+        ),
+    ),
+    "emnist-letters": Source(
+        title="EMNIST Letters a–m: the first 10,000 test images, split into alternate rows",
+        credit="EMNIST: Cohen, Afshar, Tapson and van Schaik 2017, from NIST Special Database 19",
+        files={
+            part: RemoteFile(
+                name=f"emnist-letters-test10k-{kind}-ubyte.gz", url=_EMNIST_ARCHIVE, md5=md5
+            )
+            for part, kind, md5 in (
+                ("images", "images-idx3", "f76a677c3a62eba21caa2c276e6a63b2"),
+                ("labels", "labels-idx1", "fa42aba130386a1aa08d163996192c72"),
+            )
+        },
+        folder="emnist",
+        archive=RemoteFile(
+            name="gzip.zip", url=_EMNIST_ARCHIVE, md5="58c8d27c78d21e728a6bc7b3cc06412e"
         ),
     ),
 }
