@@ -1,5 +1,6 @@
 """Batches of curves: moving them between meshes, and walking them at constant speed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -28,7 +29,7 @@ class Curves:
         return cls(pair, polyline, speed, element(1, polyline.dtype, polyline.device))
 
     @classmethod
-    def together(cls, parts: list["Curves"]) -> "Curves":
+    def together(cls, parts: Sequence["Curves"]) -> "Curves":
         columns = zip(*((part.pair, part.nodes, part.speed) for part in parts), strict=True)
         pair, nodes, speed = (torch.cat(column) for column in columns)
         return cls(pair, nodes, speed, parts[0].element)
@@ -42,6 +43,16 @@ class Curves:
 
     def __getitem__(self, rows: Tensor) -> "Curves":
         return Curves(self.pair[rows], self.nodes[rows], self.speed[rows], self.element)
+
+    def roughness(self) -> Tensor:
+        """An estimate (n,) of the relative quadrature error of each length.
+
+        If the speed's Legendre coefficients cₖ fall geometrically, that error is c₄² / c₀.
+        """
+        weights = self.element.weights
+        top = self.speed @ (self.element.degree * weights / self.element.barycentric)
+        lengths = self.speed @ weights
+        return (top * top / lengths).sum(1) / lengths.sum(1)
 
     def ending_at(self, ends: Tensor) -> "Curves":
         """The curves, sheared so that they end at `ends` (n, d)."""

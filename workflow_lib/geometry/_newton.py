@@ -20,6 +20,7 @@ from workflow_lib.geometry._metrics import Metric
 
 REACH = 0.25  # the longest move of a node, as a share of the curve's Euclidean length
 BACKTRACK = 0.35  # what is left of a step that made the curve longer
+STRAIN = 0.5  # a step that changes a velocity by more than this share is followed by a remesh
 ANCHOR = 10.0  # stiffness against sliding along the curve, relative to that across it
 DAMPING_START, DAMPING_FACTOR, DAMPING_TRIES = 0.3, 4.0, 10
 
@@ -80,7 +81,8 @@ def _propose(
     move = torch.where(step.definite[:, None, None], step.displacement, 0).nan_to_num_(0, 0, 0)
     change = (slopes * element.split(move).flatten(2)[:, :, None]).sum(-1)
     gain = torch.where(step.definite, step.gain, torch.inf)
-    return [accepted, length, speed, change, move, gain, -step.start_gradient, damping, convex]
+    strain = norm(element.derivative @ element.split(move)) / norm(velocity)
+    return [accepted, strain.amax((1, 2)), length, speed, change, move, gain, -step.start_gradient, damping, convex]
 
 
 def descend(
@@ -96,7 +98,7 @@ def descend(
     move, momentum = torch.zeros_like(nodes), nodes.new_full((count, d), torch.nan)
     length, damping = nodes.new_full((count,), torch.inf), nodes.new_zeros(count)
     settled = torch.zeros(count, dtype=torch.bool, device=nodes.device)
-    convex = ~settled
+    convex, strain = ~settled, torch.zeros_like(length)
     reach = REACH * norm(nodes.diff(dim=1)).sum(1)
     rounding = 1 + 16 * torch.finfo(nodes.dtype).eps
     propose = partial(_propose, metric, curves.element)
@@ -106,6 +108,10 @@ def descend(
         if not len(active):
             break
         trial = nodes[active] + move[active]
+        strained = strain[active] > STRAIN
+        if strained.any():
+            rows = active[strained]
+            trial[strained] = Curves(rows, trial[strained], speed[rows], curves.element).remeshed(curves.elements).nodes
         accepted, *proposal = chunked(
             propose, cost, origin[active], trial, length[active] * rounding, damping[active]
         )
@@ -114,9 +120,11 @@ def descend(
             rows, worse, trial = active[accepted], active[~accepted], trial[accepted]
             proposal = [field[accepted] for field in proposal]
             move[worse] *= BACKTRACK
+            strain[worse] *= BACKTRACK
             damping[worse] = damping[worse] * DAMPING_FACTOR + DAMPING_START
-        new_length, new_speed, change, step, gain, momentum[rows], used, plain = proposal
+        strained, new_length, new_speed, change, step, gain, momentum[rows], used, plain = proposal
         shrink = (reach[rows] / norm(step).amax(1)).clamp_(max=1)
+        strain[rows] = strained * shrink
         done = (gain < accuracy * new_length) & (used == 0) & (shrink == 1)
         nodes[rows] = trial + step * done[:, None, None]
         speed[rows] = torch.where(done[:, None, None], new_speed + change, new_speed)

@@ -6,6 +6,7 @@ from torch import Tensor
 from workflow_lib.geometry._batches import norm
 from workflow_lib.geometry._curves import Curves
 
+PLANES = 2
 DETOUR = 0.3  # how far a detour bulges, as a share of the chord
 
 
@@ -15,15 +16,16 @@ def straight(pair: Tensor, chord: Tensor) -> Curves:
 
 
 def detours(curves: Curves) -> Curves:
-    """Arcs to both sides of each chord, in the plane that its curve bends in."""
+    """Arcs to both sides of each chord, along the two directions that its curve bends in most."""
     chord = curves.nodes[:, -1]
-    unit = chord / norm(chord)[:, None]
-    # A curve balanced on a ridge does not bend: the axis most across the chord breaks the tie.
-    axis = torch.zeros_like(unit).scatter_(1, unit.abs().argmin(1, keepdim=True), 1)
-    side = curves.nodes.mean(1) + 1e-4 * norm(chord)[:, None] * axis
-    side = side - (side * unit).sum(1, keepdim=True) * unit
-    side = side * (DETOUR * norm(chord) / norm(side))[:, None]
-    t = torch.linspace(0, 1, 33, dtype=chord.dtype, device=chord.device)[:, None]
-    line, bulge = t * chord[:, None], 4 * t * (1 - t) * side[:, None]
-    arcs = Curves.through(curves.pair.repeat(2), torch.cat([line + bulge, line - bulge]))
-    return arcs[arcs.nodes.isfinite().all(2).all(1)]  # a line has no sides
+    d, span = chord.shape[1], norm(chord)[:, None, None]
+    unit = chord[:, None] / span
+    across = torch.eye(d, dtype=chord.dtype, device=chord.device) - unit.mT * unit
+    offsets = (curves.nodes / span).nan_to_num(0, 0, 0) @ across
+    # A curve balanced on a ridge does not bend; then any direction across the chord will do.
+    directions = torch.linalg.eigh(offsets.mT @ offsets + 1e-3 * across).eigenvectors.mT
+    sides = DETOUR * span * directions[:, max(1, d - PLANES) :]
+    sides = torch.cat([sides, -sides], 1)
+    t = torch.linspace(0, 1, 17, dtype=chord.dtype, device=chord.device)[:, None]
+    arcs = t * chord[:, None, None] + 4 * t * (1 - t) * sides[:, :, None]
+    return Curves.through(curves.pair.repeat_interleave(sides.shape[1]), arcs.flatten(0, 1))
