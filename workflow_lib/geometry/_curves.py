@@ -44,16 +44,6 @@ class Curves:
     def __getitem__(self, rows: Tensor) -> "Curves":
         return Curves(self.pair[rows], self.nodes[rows], self.speed[rows], self.element)
 
-    def roughness(self) -> Tensor:
-        """An estimate (n,) of the relative quadrature error of each length.
-
-        If the speed's Legendre coefficients cₖ fall geometrically, that error is c₄² / c₀.
-        """
-        weights = self.element.weights
-        top = self.speed @ (self.element.degree * weights / self.element.barycentric)
-        lengths = self.speed @ weights
-        return (top * top / lengths).sum(1) / lengths.sum(1)
-
     def ending_at(self, ends: Tensor) -> "Curves":
         """The curves, sheared so that they end at `ends` (n, d)."""
         ramp = shares(norm(self.nodes.diff(dim=1))).nan_to_num_(0)

@@ -25,6 +25,7 @@ class Element:
     stiffness: Tensor  # (q, q²): [i, jk] = weight_i × derivative_ij × derivative_ik
     chain: Tensor  # (q², 4q): second derivatives in (z, v) at the nodes -> those in the nodes
     barycentric: Tensor  # (q,), the weights of Lagrange interpolation
+    extremes: Tensor  # (q, 2): values at the nodes -> the first and last Legendre coefficient
 
     def split(self, curve: Tensor) -> Tensor:
         """A view (pairs, elements, q, ...) of values (pairs, nodes, ...) along curves."""
@@ -49,6 +50,14 @@ class Element:
         rows = torch.arange(len(curve), device=curve.device)[:, None]
         return (self.basis(position - index)[..., None] * pieces[rows, index]).sum(-2)
 
+    def roughness(self, speed: Tensor) -> Tensor:
+        """The relative quadrature error (pairs,) of lengths from `speed` (pairs, elements, q).
+
+        An estimate: if the speed's Legendre coefficients cₖ fall geometrically, it is c₄² / c₀.
+        """
+        lengths, top = (speed @ self.extremes).unbind(-1)
+        return (top * top / lengths).sum(1) / lengths.sum(1)
+
     def spread(self, vertices: Tensor) -> Tensor:
         """Node coordinates (..., nodes) for element ends at `vertices` (..., elements + 1)."""
         inner = vertices[..., :-1, None] + vertices.diff()[..., None] * self.nodes[:-1]
@@ -69,7 +78,7 @@ def element(degree: int, dtype: torch.dtype, device: torch.device) -> Element:
         for right in (same, derivative)
     )
     chain = np.concatenate([zz, zv, vz, vv]).T
-    arrays = ((x + 1) / 2, weights, derivative, vv, chain, 1 / top(x))
+    arrays = ((x + 1) / 2, weights, derivative, vv, chain, 1 / top(x), to_legendre[[0, -1]].T)
     with torch.inference_mode(False):  # cached, so it must also serve callers outside that mode
         return Element(degree, *(torch.tensor(a, dtype=dtype, device=device) for a in arrays))
 

@@ -21,6 +21,8 @@ from workflow_lib.geometry._metrics import Metric
 REACH = 0.25  # the longest move of a node, as a share of the curve's Euclidean length
 BACKTRACK = 0.35  # what is left of a step that made the curve longer
 STRAIN = 0.5  # a step that changes a velocity by more than this share is followed by a remesh
+RK = 1.0
+ROUGH_ACCURACY = 3e-3  # however coarse the mesh, a curve settles at least this well
 ANCHOR = 10.0  # stiffness against sliding along the curve, relative to that across it
 DAMPING_START, DAMPING_FACTOR, DAMPING_TRIES = 0.3, 4.0, 10
 
@@ -35,14 +37,24 @@ class Descent(NamedTuple):
     convex: Tensor  # every Hessian on the way was positive definite
 
 
+class _Proposal(NamedTuple):
+    """A measured curve, and the next step from it; one row a curve."""
+
+    accepted: Tensor  # no longer than its ceiling; the other fields mean nothing if not
+    length: Tensor
+    speed: Tensor
+    move: Tensor
+    change: Tensor  # of the speed under `move`, to first order
+    strain: Tensor  # the largest relative change of a velocity under `move`
+    gain: Tensor
+    momentum: Tensor
+    damping: Tensor
+    convex: Tensor
+
+
 def _propose(
-    metric: Metric,
-    element: Element,
-    origin: Tensor,
-    nodes: Tensor,
-    ceiling: Tensor,
-    damping: Tensor,
-) -> list[Tensor]:
+    metric: Metric, element: Element, origin: Tensor, nodes: Tensor, ceiling: Tensor, damping: Tensor
+) -> _Proposal:
     """Measure curves and, for those no longer than `ceiling`, find the next step.
 
     The Hessian gets `damping` times the stiffness of a taut string, raised until it is definite.
@@ -51,91 +63,86 @@ def _propose(
     count, elements, q, d = hessian.shape[:4]
     length = (speed @ element.weights).sum(1)
     gradient = element.weights @ slopes
-    accepted = (length <= ceiling) & (length + gradient.sum((1, 2))).isfinite()
+    accepted = (length <= ceiling) & (length + gradient.sum((1, 2)) < torch.inf)
 
     velocity = element.derivative @ element.split(nodes)
-    string = ((speed / velocity.square().sum(-1)) @ element.stiffness).view(count, elements, q, q)
-    tangent = element.join(velocity)
-    tangent = element.split(tangent / norm(tangent)[..., None])
-    anchor = tangent * (ANCHOR * string.diagonal(dim1=2, dim2=3))[..., None]
+    slackness = (velocity * velocity).sum(-1).reciprocal_()
+    string = ((speed * slackness) @ element.stiffness).view(count, elements, q, q)
+    anchor = velocity * (ANCHOR * slackness * string.diagonal(dim1=2, dim2=3))[..., None]
     hessian = hessian.contiguous()
-    hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, tangent).movedim(2, -1))
+    hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, velocity).movedim(2, -1))
 
-    def solve(rows: Tensor | slice) -> Step:
-        matrix = hessian[rows]
-        if damping.any():
-            extra = string[rows] * damping[rows, None, None, None]
-            matrix = matrix.clone()
-            matrix.diagonal(dim1=3, dim2=5).add_(extra[..., None])
-        return newton_step(gradient[rows], matrix.view(-1, elements, q * d, q * d), d)
+    def solve(hessian: Tensor, gradient: Tensor, stiffness: Tensor) -> Step:
+        hessian.diagonal(dim1=3, dim2=5).add_(stiffness[..., None])
+        return newton_step(gradient, hessian.view(-1, elements, q * d, q * d), d)
 
-    step, damping = solve(slice(None)), damping.clone()
-    convex = step.definite | ~accepted
+    step = solve(hessian, gradient, string * damping.view(-1, 1, 1, 1))
+    convex, used = step.definite | ~accepted, damping.clone()
+    rows = (~convex).nonzero()[:, 0]
     for _ in range(DAMPING_TRIES):
-        rows = (accepted & ~step.definite).nonzero()[:, 0]
         if not len(rows):
             break
-        damping[rows] = damping[rows] * DAMPING_FACTOR + DAMPING_START
-        for field, retried in zip(step, solve(rows), strict=True):
-            field[rows] = retried
-    move = torch.where(step.definite[:, None, None], step.displacement, 0).nan_to_num_(0, 0, 0)
-    change = (slopes * element.split(move).flatten(2)[:, :, None]).sum(-1)
-    gain = torch.where(step.definite, step.gain, torch.inf)
-    strain = norm(element.derivative @ element.split(move)) / norm(velocity)
-    return [accepted, strain.amax((1, 2)), length, speed, change, move, gain, -step.start_gradient, damping, convex]
+        used[rows] = used[rows] * DAMPING_FACTOR + DAMPING_START
+        extra = (used - damping)[rows].view(-1, 1, 1, 1)
+        retried = solve(hessian[rows], gradient[rows], string[rows] * extra)
+        for field, values in zip(step, retried, strict=True):
+            field[rows] = values
+        rows = rows[~retried.definite]
+    move = step.displacement.nan_to_num_(0, 0, 0)
+    if len(rows):
+        move[rows], step.gain[rows] = 0, torch.inf
+    pieces = element.split(move)
+    change = (slopes * pieces.flatten(2)[:, :, None]).sum(-1)
+    strain = ((element.derivative @ pieces).square().sum(-1) * slackness).amax((1, 2)).sqrt()
+    return _Proposal(accepted, length, speed, move, change, strain, step.gain, -step.start_gradient, used, convex)
 
 
-def descend(
-    metric: Metric, origin: Tensor, curves: Curves, accuracy: float, steps: int, width: int
-) -> Descent:
+@torch.inference_mode()  # less overhead an operation than `no_grad`
+def descend(metric: Metric, origin: Tensor, curves: Curves, accuracy: float, steps: int, width: int) -> Descent:
     """Shorten curves from `origin` (n, 1, d) until a step gains under `accuracy` × their length.
 
     That last step is applied, unmeasured, to the curve, its length and its momentum, so their
-    errors are of higher order. `width` is the metric's memory need a point and a dimension.
+    errors are of higher order. A curve that its mesh resolves less well than `accuracy` stops
+    sooner. `width` is the metric's memory need a point and a dimension.
     """
     count, size, d = curves.nodes.shape
-    nodes, speed = curves.nodes.clone(), curves.speed.clone()
+    nodes, speed, element = curves.nodes.clone(), curves.speed.clone(), curves.element
     move, momentum = torch.zeros_like(nodes), nodes.new_full((count, d), torch.nan)
-    length, damping = nodes.new_full((count,), torch.inf), nodes.new_zeros(count)
+    length = nodes.new_full((count,), torch.inf)
+    damping, strain = nodes.new_zeros(2, count)
     settled = torch.zeros(count, dtype=torch.bool, device=nodes.device)
-    convex, strain = ~settled, torch.zeros_like(length)
+    convex = ~settled
     reach = REACH * norm(nodes.diff(dim=1)).sum(1)
     rounding = 1 + 16 * torch.finfo(nodes.dtype).eps
-    propose = partial(_propose, metric, curves.element)
-    cost = size * d * max(width, 6 * d)
+    propose, cost = partial(_propose, metric, element), size * d * max(width, 6 * d)
     active = torch.arange(count, device=nodes.device)
     for _ in range(steps):
         if not len(active):
             break
-        trial = nodes[active] + move[active]
-        strained = strain[active] > STRAIN
-        if strained.any():
-            rows = active[strained]
-            trial[strained] = Curves(rows, trial[strained], speed[rows], curves.element).remeshed(curves.elements).nodes
-        accepted, *proposal = chunked(
-            propose, cost, origin[active], trial, length[active] * rounding, damping[active]
-        )
+        trial = (nodes + move)[active]
+        if len(rows := (strain[active] > STRAIN).nonzero()[:, 0]):
+            strained = Curves(rows, trial[rows], speed[active[rows]], element)
+            trial[rows] = strained.remeshed(curves.elements).nodes
+        found = _Proposal(*chunked(propose, cost, origin[active], trial, length[active] * rounding, damping[active]))
         rows = active
-        if not accepted.all():
-            rows, worse, trial = active[accepted], active[~accepted], trial[accepted]
-            proposal = [field[accepted] for field in proposal]
+        if not found.accepted.all():
+            good, worse = found.accepted.nonzero()[:, 0], active[~found.accepted]
+            rows, trial, found = active[good], trial[good], _Proposal(*(field[good] for field in found))
             move[worse] *= BACKTRACK
             strain[worse] *= BACKTRACK
             damping[worse] = damping[worse] * DAMPING_FACTOR + DAMPING_START
-        strained, new_length, new_speed, change, step, gain, momentum[rows], used, plain = proposal
-        shrink = (reach[rows] / norm(step).amax(1)).clamp_(max=1)
-        strain[rows] = strained * shrink
-        done = (gain < accuracy * new_length) & (used == 0) & (shrink == 1)
-        nodes[rows] = trial + step * done[:, None, None]
-        speed[rows] = torch.where(done[:, None, None], new_speed + change, new_speed)
-        length[rows] = torch.where(done, new_length - gain, new_length)
-        move[rows] = step * shrink[:, None, None]
+        shrink = (reach[rows] / norm(found.move).amax(1)).clamp_(max=1)
+        enough = (element.roughness(found.speed)*RK).clamp_(accuracy, max(accuracy, ROUGH_ACCURACY))
+        small = found.gain < enough * found.length
+        done = small & (found.damping == 0) & (shrink == 1)
+        last = done[:, None, None]
+        nodes[rows], speed[rows] = trial + found.move * last, found.speed + found.change * last
+        length[rows] = torch.where(done, found.length - found.gain, found.length)
+        move[rows], strain[rows] = found.move * shrink[:, None, None], found.strain * shrink
         # Damping fades; it goes at once when it is all that keeps a curve from settling.
-        fading = (used > DAMPING_START / DAMPING_FACTOR) & (gain > accuracy * new_length)
-        damping[rows] = used / DAMPING_FACTOR * fading
-        settled[rows] = done
-        convex[rows] &= plain
-        active = active[~settled[active] & length[active].isfinite()]
-    return Descent(
-        Curves(curves.pair, nodes, speed, curves.element), length, momentum, settled, convex
-    )
+        fading = (found.damping > DAMPING_START / DAMPING_FACTOR) & ~small
+        damping[rows] = found.damping / DAMPING_FACTOR * fading
+        momentum[rows], settled[rows] = found.momentum, done
+        convex[rows] &= found.convex
+        active = active[(~settled & (length < torch.inf))[active]]
+    return Descent(Curves(curves.pair, nodes, speed, element), length, momentum, settled, convex)

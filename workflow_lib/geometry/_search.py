@@ -17,7 +17,7 @@ COARSE_ACCURACY, COARSE_STEPS, STEPS = 1e-4, 6, 12
 # Lengths converge faster than Logs, so their two error estimates count this many times more.
 DRIFT_WEIGHT, ROUGHNESS_WEIGHT = 10, 100
 UNSETTLED_MARGIN = 0.03  # how much a curve that has not settled may still shrink
-SAME_LOG, SAME_LENGTH = 0.03, 1e-3  # two starts that agree this well found the same geodesic
+SAME = 0.1  # curves closer than this share of an element are one
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Search:
         direction = (self.cometric[pair] * momentum[:, None]).sum(-1)
         log = direction * (length * (direction * momentum).sum(1).rsqrt())[:, None]
         drift, turn = (length - earlier.length).abs() / length, norm(log - earlier.log) / norm(log)
-        estimates = torch.stack([turn, DRIFT_WEIGHT * drift, ROUGHNESS_WEIGHT * curves.roughness()])
+        estimates = torch.stack([turn, DRIFT_WEIGHT * drift, ROUGHNESS_WEIGHT * curves.element.roughness(curves.speed)])
         error = estimates.amax(0).nan_to_num_(torch.inf, torch.inf)
         return Candidates(curves, length, log, settled, drift, error), convex
 
@@ -133,12 +133,12 @@ class Search:
 
     def _in_contention(self, found: Candidates) -> Tensor:
         """False for a curve that is clearly longer than a rival, or the same as a better one."""
-        pair, length, log = found.curves.pair, found.length, found.log
+        pair, length = found.curves.pair, found.length
         drift = found.drift.nan_to_num(1).clamp(max=1)
         upper, lower = length * (1 + drift), length * (1 - drift - UNSETTLED_MARGIN * ~found.settled)
         best = self._rivals(pair, upper)
-        same = norm(log - log[best]) < SAME_LOG * norm(log)
-        same &= (length - length[best]).abs() < SAME_LENGTH * length
+        nodes = found.curves.nodes
+        same = norm(nodes - nodes[best]).amax(1) < SAME / found.curves.elements * norm(nodes[:, -1])
         second = best != torch.arange(len(pair), device=pair.device)
         return length.isfinite() & (lower <= self.length[pair]) & ~(second & (same | (lower > upper[best])))
 
