@@ -31,10 +31,11 @@ class Setup:
         entry, folder = SOURCES[source], self.config.data_dir
         files: dict[str, Job | Path] = {}
         sums = []
-        for part, remote in entry.files.items():
+        remotes = {"archive": entry.archive} if entry.archive and folder is None else entry.files
+        for part, remote in remotes.items():
             if folder is None:
                 files[part], md5 = Job("download", f"{source}-{part}", file=remote), remote.md5
-            elif (path := folder / source / remote.name).is_file():
+            elif (path := folder / (entry.folder or source) / remote.name).is_file():
                 files[part], md5 = path, checksum(path)
             else:
                 raise ConfigError(
