@@ -1,5 +1,6 @@
 """Riemannian geometry on ℝᵈ for batched torch tensors. It needs nothing else of latentbench."""
 
+from workflow_lib.geometry._centroids import CentroidField, CentroidMetric
 from workflow_lib.geometry._distances import (
     DistanceMap,
     Estimate,
@@ -20,12 +21,16 @@ from workflow_lib.geometry._likelihood import MetricFit, fit_metric
 from workflow_lib.geometry._mean import ConvergenceWarning, frechet_mean
 from workflow_lib.geometry._metrics import ConformalMetric, MatrixMetric, Metric, PullbackMetric
 from workflow_lib.geometry._networks import RBFDeviation, TanhNetwork
+from workflow_lib.geometry._sampling import Draws, run_chains, sample
 
 __all__ = [
+    "CentroidField",
+    "CentroidMetric",
     "ConformalMetric",
     "ConvergenceWarning",
     "DecoderMetric",
     "DistanceMap",
+    "Draws",
     "Estimate",
     "Geodesics",
     "LatentGraph",
@@ -46,4 +51,6 @@ __all__ = [
     "geodesic",
     "normal_coordinates",
     "pairwise_distances",
+    "run_chains",
+    "sample",
 ]
