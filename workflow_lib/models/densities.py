@@ -18,6 +18,8 @@ def gaussian_log_density(x: Tensor, mean: Tensor, log_variance: Tensor) -> Tenso
     return -0.5 * ((x - mean).square() * torch.exp(-log_variance) + log_variance + LOG_2PI).sum(-1)
 
 
-def standard_noise(shape: tuple[int, ...], like: Tensor, generator: torch.Generator) -> Tensor:
+def standard_noise(
+    shape: tuple[int, ...], like: Tensor, generator: torch.Generator | None
+) -> Tensor:
     """N(0, 1) draws with the dtype and device of `like`."""
     return torch.randn(shape, generator=generator, dtype=like.dtype, device=like.device)

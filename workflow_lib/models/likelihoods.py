@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,6 +17,9 @@ class Likelihood(Protocol):
     def log_density(self, x: Tensor, output: Tensor) -> Tensor:
         """log p(x | z), shape (...)."""
 
+    def score(self, x: Tensor, output: Tensor) -> Tensor:
+        """The gradient of log p(x | z) in the output, with the output's shape."""
+
     def mean(self, output: Tensor) -> Tensor:
         """E[x | z], shape (..., D)."""
 
@@ -28,6 +32,11 @@ class GaussianLikelihood:
     def log_density(self, x: Tensor, output: Tensor) -> Tensor:
         return gaussian_log_density(x, *output.chunk(2, -1))
 
+    def score(self, x: Tensor, output: Tensor) -> Tensor:
+        mean, log_variance = output.chunk(2, -1)
+        pull = (x - mean) * torch.exp(-log_variance)
+        return torch.cat([pull, 0.5 * (pull * (x - mean) - 1)], -1)
+
     def mean(self, output: Tensor) -> Tensor:
         return output.chunk(2, -1)[0]
 
@@ -39,6 +48,9 @@ class BernoulliLikelihood:
 
     def log_density(self, x: Tensor, output: Tensor) -> Tensor:
         return (x * output - functional.softplus(output)).sum(-1)
+
+    def score(self, x: Tensor, output: Tensor) -> Tensor:
+        return x - output.sigmoid()
 
     def mean(self, output: Tensor) -> Tensor:
         return output.sigmoid()

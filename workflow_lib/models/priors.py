@@ -1,24 +1,45 @@
 """Priors p(z), each given by its log-ratio to the standard normal."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from workflow_lib.models.densities import standard_noise
+from workflow_lib.models.densities import (
+    gaussian_log_density,
+    standard_log_density,
+    standard_noise,
+)
 from workflow_lib.models.networks import mlp
+from workflow_lib.models.settings import ModelSettings
+
+# Flat samples (n, D) -> the mean and log-variance (n, d) of q(z | x).
+Encode = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class StandardPrior(nn.Module):
     """N(0, I), and the base class of learned priors."""
 
-    def __init__(self, dim: int) -> None:
-        super().__init__()
-        self.dim = dim
+    DRAWS_PER_CODE = 0  # normal draws that `training_log_ratio` needs
 
-    def training_log_ratio(self, z: Tensor, generator: torch.Generator) -> Tensor:
-        """log p(z) − log N(z; 0, I) on a batch of codes, as the loss uses it: (n, d) -> (n,)."""
+    def __init__(self, settings: ModelSettings, features: int) -> None:
+        super().__init__()
+        self.dim = settings.latent_dim
+
+    def log_ratio(self, z: Tensor, encode: Encode, generator: torch.Generator | None) -> Tensor:
+        """log p(z) − log N(z; 0, I): (n, d) -> (n,)."""
         return z.new_zeros(len(z))
+
+    def training_log_ratio(
+        self, z: Tensor, encode: Encode, draws: Tensor, present: Tensor
+    ) -> Tensor:
+        """The ratio as the loss uses it; `draws` is (n, DRAWS_PER_CODE, d), `present` (n,)."""
+        return self.log_ratio(z, encode, None)
+
+    def sample(self, n: int, like: Tensor, encode: Encode, generator: torch.Generator) -> Tensor:
+        """`n` draws (n, d) with the dtype and device of `like`."""
+        return standard_noise((n, self.dim), like, generator)
 
 
 class EnergyPrior(StandardPrior):
@@ -26,19 +47,60 @@ class EnergyPrior(StandardPrior):
 
     WIDTHS = (128, 128)
     DRAWS_PER_CODE = 10
+    PROPOSALS = 2**16  # normal draws that estimate C, or that samples are chosen from
 
-    def __init__(self, dim: int) -> None:
-        super().__init__(dim)
-        self.energy = mlp((dim, *self.WIDTHS, 1), "tanh")
+    def __init__(self, settings: ModelSettings, features: int) -> None:
+        super().__init__(settings, features)
+        self.energy = mlp((self.dim, *self.WIDTHS, 1), "tanh")
 
-    def training_log_ratio(self, z: Tensor, generator: torch.Generator) -> Tensor:
+    def log_ratio(self, z: Tensor, encode: Encode, generator: torch.Generator | None) -> Tensor:
+        """f(z) − log Ĉ, where Ĉ is the mean of exp f over normal draws."""
+        energy = self.energy(standard_noise((self.PROPOSALS, self.dim), z, generator))
+        return self.energy(z)[:, 0] - energy.logsumexp(0) + math.log(self.PROPOSALS)
+
+    def training_log_ratio(
+        self, z: Tensor, encode: Encode, draws: Tensor, present: Tensor
+    ) -> Tensor:
         """f(z) − log Ĉ, where Ĉ is the mean of exp f over normal draws and the batch (App. C).
 
         Counting the batch keeps f bounded but biases Ĉ, so this is no score.
         """
-        draws = standard_noise((self.DRAWS_PER_CODE * len(z), self.dim), z, generator)
-        energy = self.energy(torch.cat([z, draws])).squeeze(-1)
-        return energy[: len(z)] - energy.logsumexp(0) + math.log(len(energy))
+        energy = self.energy(torch.cat([z, draws.flatten(0, 1)])).squeeze(-1)
+        counted = torch.cat([present, present[:, None].expand(draws.shape[:2]).flatten()])
+        return energy[: len(z)] - (energy + counted.log()).logsumexp(0) + counted.sum().log()
+
+    def sample(self, n: int, like: Tensor, encode: Encode, generator: torch.Generator) -> Tensor:
+        """Importance resampling of normal draws: approximate, and a draw may repeat."""
+        proposals = super().sample(max(self.PROPOSALS, 16 * n), like, encode, generator)
+        weights = self.energy(proposals)[:, 0].softmax(0)
+        return proposals[torch.multinomial(weights, n, True, generator=generator)]
 
 
-PRIORS: dict[str, type[StandardPrior]] = {"standard": StandardPrior, "energy": EnergyPrior}
+class VampPrior(StandardPrior):
+    """p(z) = the mean of q(z | uₖ) over learned pseudo-inputs uₖ (Tomczak and Welling)."""
+
+    def __init__(self, settings: ModelSettings, features: int) -> None:
+        super().__init__(settings, features)
+        self.bounded = settings.likelihood == "bernoulli"  # inputs lie in [0, 1]
+        self.pseudo_inputs = nn.Parameter(0.3 * torch.rand(settings.pseudo_inputs, features))
+
+    def components(self, encode: Encode) -> tuple[Tensor, Tensor]:
+        """Means and log-variances, (K, d) each."""
+        return encode(self.pseudo_inputs.clamp(0, 1) if self.bounded else self.pseudo_inputs)
+
+    def log_ratio(self, z: Tensor, encode: Encode, generator: torch.Generator | None) -> Tensor:
+        mixture = gaussian_log_density(z[:, None], *self.components(encode)).logsumexp(1)
+        return mixture - math.log(len(self.pseudo_inputs)) - standard_log_density(z)
+
+    def sample(self, n: int, like: Tensor, encode: Encode, generator: torch.Generator) -> Tensor:
+        mean, log_variance = self.components(encode)
+        chosen = torch.randint(len(mean), (n,), generator=generator, device=like.device)
+        noise = super().sample(n, like, encode, generator)
+        return mean[chosen] + torch.exp(0.5 * log_variance[chosen]) * noise
+
+
+PRIORS: dict[str, type[StandardPrior]] = {
+    "standard": StandardPrior,
+    "energy": EnergyPrior,
+    "vamp": VampPrior,
+}

@@ -12,7 +12,7 @@ from workflow_lib.data.splits import Samples
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_model(model: VAE, folder: Path) -> None:
@@ -41,12 +41,8 @@ def load_model(folder: Path | str) -> VAE:
 
 def save_codes(model: VAE, samples: Samples, folder: Path) -> None:
     """Store the posterior means of the training `samples`, with their labels."""
-    device = next(model.parameters()).device
-    with torch.no_grad():
-        codes = [
-            model.encode(x.to(device))[0].cpu() for x in torch.from_numpy(samples.x).split(1024)
-        ]
-    np.savez(folder / "codes.npz", codes=torch.cat(codes).numpy(), labels=samples.y)
+    codes = model.codes(torch.from_numpy(samples.x))
+    np.savez(folder / "codes.npz", codes=codes.cpu().numpy(), labels=samples.y)
 
 
 def load_codes(folder: Path) -> tuple[Tensor, np.ndarray]:

@@ -1,15 +1,19 @@
-"""The one VAE: networks × prior × likelihood."""
+"""The one VAE: networks × prior × posterior × likelihood."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from workflow_lib.models.densities import standard_noise
+from workflow_lib.geometry import CentroidMetric
+from workflow_lib.models.densities import gaussian_log_density, standard_log_density
 from workflow_lib.models.likelihoods import LIKELIHOODS
-from workflow_lib.models.networks import mlp
+from workflow_lib.models.networks import decoder_network, encoder_network
+from workflow_lib.models.posteriors import FLOWS, Arrival, Batch, RiemannianFlow
 from workflow_lib.models.priors import PRIORS
 from workflow_lib.models.settings import ModelSettings
+
+CHUNK_FEATURES = 2**21  # numbers of input in one pass outside training
 
 
 class VAE(nn.Module):
@@ -18,14 +22,17 @@ class VAE(nn.Module):
     def __init__(self, settings: ModelSettings, shape: tuple[int, ...], seed: int = 0) -> None:
         super().__init__()
         self.settings, self.shape = settings, tuple(shape)
-        features, dim, hidden = math.prod(shape), settings.latent_dim, settings.hidden
         self.likelihood = LIKELIHOODS[settings.likelihood]
-        outputs = features * self.likelihood.outputs_per_feature
+        self.chunk = max(1, CHUNK_FEATURES // math.prod(shape))  # samples in one pass
+        flow, outputs = FLOWS[settings.posterior], 2 * settings.latent_dim
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.encoder = mlp((features, *hidden, 2 * dim), settings.activation)
-            self.decoder = mlp((dim, *reversed(hidden), outputs), settings.activation)
-            self.prior = PRIORS[settings.prior](dim)
+            self.encoder = encoder_network(settings, self.shape, settings.hidden, outputs)
+            self.decoder = decoder_network(
+                settings, self.shape, self.likelihood.outputs_per_feature
+            )
+            self.prior = PRIORS[settings.prior](settings, math.prod(shape))
+            self.flow = None if flow is None else flow(settings, self.shape)
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log-variance of q(z | x): (n, *shape) -> (n, d) each. The means are the codes."""
@@ -34,12 +41,91 @@ class VAE(nn.Module):
 
     def decode(self, z: Tensor) -> Tensor:
         """E[x | z]: (..., d) -> (..., *shape)."""
-        return self.likelihood.mean(self.decoder(z)).unflatten(-1, self.shape)
+        output = self.decoder(z.reshape(-1, z.shape[-1]))
+        return self.likelihood.mean(output).reshape(*z.shape[:-1], *self.shape)
+
+    @torch.no_grad()
+    def codes(self, x: Tensor) -> Tensor:
+        """The codes (n, d) of any number of samples, on the model's device."""
+        like = next(self.parameters())
+        return torch.cat([self.encode(part.to(like))[0] for part in x.split(self.chunk)])
+
+    def metric(self, dtype: torch.dtype | None = None) -> CentroidMetric:
+        """A trained RHVAE's metric."""
+        if not isinstance(self.flow, RiemannianFlow):
+            raise ValueError(f"a {self.settings.posterior} posterior learns no metric")
+        return self.flow.metric(dtype)
+
+    @torch.no_grad()
+    def set_centroids(self, x: Tensor) -> None:
+        """Give an RHVAE's metric one centroid for each training sample; other models have none."""
+        if isinstance(self.flow, RiemannianFlow):
+            factors = torch.cat([self.flow.factors(p) for p in x.flatten(1).split(self.chunk)])
+            self.flow.centroids, self.flow.matrices = self.codes(x), factors @ factors.mT
+
+    def noise(self, n: int, generator: torch.Generator) -> Tensor:
+        """All the normal draws (n, k, d) of a batch: first for z₀, then for the flow or prior."""
+        extra = self.prior.DRAWS_PER_CODE if self.flow is None else 1
+        dim, device = self.settings.latent_dim, generator.device
+        parts = [torch.randn((n, k, dim), generator=generator, device=device) for k in (1, extra)]
+        return torch.cat(parts, 1)
+
+    def forward(self, x: Tensor, noise: Tensor, present: Tensor) -> Tensor:
+        """The loss: minus a batch's mean evidence lower bound, in nats.
+
+        `present` (n,) is 1 for a sample and 0 for padding. The function draws nothing and never
+        branches on data, so one model, a stack of models and a CUDA graph all run this code.
+        """
+        x = x.flatten(1)
+        mean, log_variance = self.encode(x)
+        z = mean + torch.exp(0.5 * log_variance) * noise[:, 0]
+        if self.flow is None:  # the divergence has a closed form (metric paper, Eqs. 4 and 6)
+            divergence = 0.5 * (mean.square() + log_variance.exp() - log_variance - 1).sum(-1)
+            ratio = self.prior.training_log_ratio(z, self.encode, noise[:, 1:], present)
+            bound = self.likelihood.log_density(x, self.decoder(z)) - divergence + ratio
+        else:
+            end = self._transport(x, z, noise, Batch(x, mean, present))
+            start = standard_log_density(noise[:, 0]) - 0.5 * log_variance.sum(-1)
+            bound = self._log_joint(x, end) - start
+        return -(bound * present).sum() / present.sum()
 
     def loss(self, x: Tensor, generator: torch.Generator) -> Tensor:
-        """Minus the mean evidence lower bound of a batch, in nats (metric paper, Eqs. 4 and 6)."""
-        mean, log_variance = self.encode(x)
-        z = mean + torch.exp(0.5 * log_variance) * standard_noise(mean.shape, mean, generator)
-        reconstruction = self.likelihood.log_density(x.flatten(1), self.decoder(z))
-        divergence = 0.5 * (mean.square() + log_variance.exp() - log_variance - 1).sum(-1)
-        return (divergence - reconstruction - self.prior.training_log_ratio(z, generator)).mean()
+        """The loss of a batch (n, *shape), with fresh noise."""
+        return self(x, self.noise(len(x), generator).to(x), x.new_ones(len(x)))
+
+    @torch.no_grad()
+    def log_likelihood(self, x: Tensor, draws: int, generator: torch.Generator) -> Tensor:
+        """Importance-sampled log p(x), shape (n,); in expectation it rises to the truth with `draws`.
+
+        Every RHVAE is scored with the exact flow under its stored metric, whatever its objective.
+        """
+        x = x.flatten(1)
+        like, weights = next(self.parameters()), []
+        means, log_variances = map(
+            torch.cat, zip(*(self.encode(p.to(like)) for p in x.split(self.chunk)), strict=True)
+        )
+        for rows in torch.arange(len(x)).repeat_interleave(draws).split(min(self.chunk, 4096)):
+            part, mean, log_variance = x[rows].to(like), means[rows], log_variances[rows]
+            noise = self.noise(len(rows), generator).to(like)
+            z = mean + torch.exp(0.5 * log_variance) * noise[:, 0]
+            end = self._transport(part, z, noise, None)
+            ratio = self.prior.log_ratio(end.z, self.encode, generator)
+            start = gaussian_log_density(z, mean, log_variance)
+            weights.append(self._log_joint(part, end) + ratio - start)
+        return torch.cat(weights).view(len(x), draws).logsumexp(1) - math.log(draws)
+
+    def _transport(self, x: Tensor, z: Tensor, noise: Tensor, batch: Batch | None) -> Arrival:
+        """Carry z₀ along the posterior's flow, if it has one."""
+        if self.flow is None:
+            return Arrival(z, self.decoder(z), z.new_zeros(len(z)))
+
+        def dynamics(z: Tensor) -> tuple[Tensor, Tensor]:
+            output, pull_back = torch.func.vjp(self.decoder, z)[:2]
+            return output, pull_back(self.likelihood.score(x, output))[0] - z
+
+        return self.flow(z, noise[:, 1], dynamics, batch)
+
+    def _log_joint(self, x: Tensor, end: Arrival) -> Tensor:
+        """log p(x | z) + log N(z; 0, I) at the end of the flow, with the flow's correction."""
+        reconstruction = self.likelihood.log_density(x, end.output)
+        return reconstruction + standard_log_density(end.z) + end.correction

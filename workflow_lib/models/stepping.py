@@ -1,0 +1,81 @@
+"""One optimisation step for a stack of models, and its replay as a CUDA graph."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from workflow_lib.models.vae import VAE
+
+# Samples (m, n, ...), noise (m, n, k, d) and presence (m, n) of m models -> their losses (m,).
+Step = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def stacked_step(
+    models: Sequence[VAE], optimiser: torch.optim.Optimizer, clip: float | None
+) -> Step:
+    """A step that updates `models`, and no other parameter of the `optimiser`.
+
+    The models keep their own parameters. Several are stacked anew in each step, so that one
+    vectorised pass serves them all and a model can leave without touching the others' state.
+    """
+    names = [name for name, _ in models[0].named_parameters()]
+    owned = [list(model.parameters()) for model in models]
+
+    def loss(parameters: list[Tensor], *batch: Tensor) -> Tensor:
+        return torch.func.functional_call(
+            models[0], dict(zip(names, parameters, strict=True)), batch
+        )
+
+    def step(x: Tensor, noise: Tensor, present: Tensor) -> Tensor:
+        if len(models) == 1:
+            losses = models[0](x[0], noise[0], present[0])[None]
+            gradients = [g[None] for g in torch.autograd.grad(losses, owned[0])]
+        else:
+            stacked = [torch.stack(same) for same in zip(*owned, strict=True)]
+            losses = torch.vmap(loss)(stacked, x, noise, present)
+            gradients = list(torch.autograd.grad(losses.sum(), stacked))
+        gradients = [gradient.contiguous() for gradient in gradients]
+        if clip is not None:
+            norms = torch.stack([g.flatten(1).norm(dim=1) for g in gradients]).norm(dim=0)
+            factors = (clip / norms).clamp(max=1)[:, None]
+            for gradient in gradients:
+                gradient.view(len(models), -1).mul_(factors)
+        for index, parameters in enumerate(owned):
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                parameter.grad = gradient[index]
+        optimiser.step()
+        optimiser.zero_grad()
+        return losses.detach()
+
+    return step
+
+
+class GraphedStep:
+    """Runs `step` a few times, then replays it as a CUDA graph; the inputs must keep their shapes.
+
+    Unverified: this class has not run on a GPU.
+    """
+
+    WARM_UP = 3
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.calls = step, 0
+        self.graph, self.stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        self.calls += 1
+        if self.calls <= self.WARM_UP:  # real steps, on the stream that the capture will use
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                losses = self.step(*inputs)
+            torch.cuda.synchronize()
+            return losses
+        if self.calls == self.WARM_UP + 1:
+            self.inputs = [tensor.clone() for tensor in inputs]
+            with torch.cuda.graph(self.graph, stream=self.stream):
+                self.losses = self.step(*self.inputs)
+        for static, tensor in zip(self.inputs, inputs, strict=True):
+            static.copy_(tensor)
+        self.graph.replay()
+        return self.losses
