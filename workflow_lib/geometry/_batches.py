@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 # Numbers in one chunk's largest temporary: a CPU wants its cache, a GPU wants to be full.
-CPU_BUDGET, GPU_BUDGET = 2**20, 2**28
+CPU_BUDGET, GPU_BUDGET = 2**21, 2**28
 
 
 def chunked(

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from workflow_lib.geometry._batches import chunked
 from workflow_lib.geometry._derivatives import Jet, outer
 
 # Kernel exponents stop here: smaller values become denormal numbers, which stall a CPU.
 EXPONENT_FLOOR = -50.0
+CACHE_SHARE = 8  # chunks this much smaller than usual keep a network's tangents in the L2 cache
 
 
 class TanhNetwork:
@@ -67,6 +69,12 @@ class TanhNetwork:
 
     def scalar_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
         """For a single output: value (n,), gradient (n, d) and, for order 2, Hessian (n, d, d)."""
+        cost = CACHE_SHARE * (
+            self._first_tangent.shape[1] if order == 2 else len(self._first_tangent)
+        )
+        return list(chunked(lambda part: self._scalar_derivatives(part, order), cost, points))
+
+    def _scalar_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
         value, hidden = self.forward(points)
         slopes = [torch.addcmul(y, y, y, value=-1) for y in hidden]
         pulls = self._backward(slopes, self.layers[-1][0].T)

@@ -21,8 +21,8 @@ from workflow_lib.geometry._metrics import Metric
 REACH = 0.25  # the longest move of a node, as a share of the curve's Euclidean length
 BACKTRACK = 0.35  # what is left of a step that made the curve longer
 STRAIN = 0.5  # a step that changes a velocity by more than this share is followed by a remesh
-RK = 1.0
-ROUGH_ACCURACY = 3e-3  # however coarse the mesh, a curve settles at least this well
+# A curve stops once a step gains less than a few times its quadrature error, up to a limit.
+ROUGHNESS_FACTOR, ROUGH_ACCURACY = 4, 3e-3
 ANCHOR = 10.0  # stiffness against sliding along the curve, relative to that across it
 DAMPING_START, DAMPING_FACTOR, DAMPING_TRIES = 0.3, 4.0, 10
 
@@ -53,7 +53,12 @@ class _Proposal(NamedTuple):
 
 
 def _propose(
-    metric: Metric, element: Element, origin: Tensor, nodes: Tensor, ceiling: Tensor, damping: Tensor
+    metric: Metric,
+    element: Element,
+    origin: Tensor,
+    nodes: Tensor,
+    ceiling: Tensor,
+    damping: Tensor,
 ) -> _Proposal:
     """Measure curves and, for those no longer than `ceiling`, find the next step.
 
@@ -68,9 +73,11 @@ def _propose(
     velocity = element.derivative @ element.split(nodes)
     slackness = (velocity * velocity).sum(-1).reciprocal_()
     string = ((speed * slackness) @ element.stiffness).view(count, elements, q, q)
-    anchor = velocity * (ANCHOR * slackness * string.diagonal(dim1=2, dim2=3))[..., None]
+    tangent = element.join(velocity)  # one direction a node, or a corner could not move at all
+    tangent = element.split(tangent / norm(tangent)[..., None])
+    anchor = tangent * (ANCHOR * string.diagonal(dim1=2, dim2=3))[..., None]
     hessian = hessian.contiguous()
-    hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, velocity).movedim(2, -1))
+    hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, tangent).movedim(2, -1))
 
     def solve(hessian: Tensor, gradient: Tensor, stiffness: Tensor) -> Step:
         hessian.diagonal(dim1=3, dim2=5).add_(stiffness[..., None])
@@ -94,11 +101,15 @@ def _propose(
     pieces = element.split(move)
     change = (slopes * pieces.flatten(2)[:, :, None]).sum(-1)
     strain = ((element.derivative @ pieces).square().sum(-1) * slackness).amax((1, 2)).sqrt()
-    return _Proposal(accepted, length, speed, move, change, strain, step.gain, -step.start_gradient, used, convex)
+    return _Proposal(
+        accepted, length, speed, move, change, strain, step.gain, -step.start_gradient, used, convex
+    )
 
 
 @torch.inference_mode()  # less overhead an operation than `no_grad`
-def descend(metric: Metric, origin: Tensor, curves: Curves, accuracy: float, steps: int, width: int) -> Descent:
+def descend(
+    metric: Metric, origin: Tensor, curves: Curves, accuracy: float, steps: int, width: int
+) -> Descent:
     """Shorten curves from `origin` (n, 1, d) until a step gains under `accuracy` × their length.
 
     That last step is applied, unmeasured, to the curve, its length and its momentum, so their
@@ -123,16 +134,26 @@ def descend(metric: Metric, origin: Tensor, curves: Curves, accuracy: float, ste
         if len(rows := (strain[active] > STRAIN).nonzero()[:, 0]):
             strained = Curves(rows, trial[rows], speed[active[rows]], element)
             trial[rows] = strained.remeshed(curves.elements).nodes
-        found = _Proposal(*chunked(propose, cost, origin[active], trial, length[active] * rounding, damping[active]))
+        found = _Proposal(
+            *chunked(
+                propose, cost, origin[active], trial, length[active] * rounding, damping[active]
+            )
+        )
         rows = active
         if not found.accepted.all():
             good, worse = found.accepted.nonzero()[:, 0], active[~found.accepted]
-            rows, trial, found = active[good], trial[good], _Proposal(*(field[good] for field in found))
+            rows, trial, found = (
+                active[good],
+                trial[good],
+                _Proposal(*(field[good] for field in found)),
+            )
             move[worse] *= BACKTRACK
             strain[worse] *= BACKTRACK
             damping[worse] = damping[worse] * DAMPING_FACTOR + DAMPING_START
         shrink = (reach[rows] / norm(found.move).amax(1)).clamp_(max=1)
-        enough = (element.roughness(found.speed)*RK).clamp_(accuracy, max(accuracy, ROUGH_ACCURACY))
+        enough = (ROUGHNESS_FACTOR * element.roughness(found.speed)).clamp_(
+            accuracy, max(accuracy, ROUGH_ACCURACY)
+        )
         small = found.gain < enough * found.length
         done = small & (found.damping == 0) & (shrink == 1)
         last = done[:, None, None]

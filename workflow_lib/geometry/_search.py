@@ -17,7 +17,7 @@ COARSE_ACCURACY, COARSE_STEPS, STEPS = 1e-4, 6, 12
 # Lengths converge faster than Logs, so their two error estimates count this many times more.
 DRIFT_WEIGHT, ROUGHNESS_WEIGHT = 10, 100
 UNSETTLED_MARGIN = 0.03  # how much a curve that has not settled may still shrink
-SAME = 0.1  # curves closer than this share of an element are one
+SAME = 0.2  # curves closer than this share of an element are one
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Candidates:
     @classmethod
     def together(cls, parts: list["Candidates"]) -> "Candidates":
         curves, *columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return parts[0] if len(parts) == 1 else cls(Curves.together(curves), *map(torch.cat, columns))
+        return (
+            parts[0] if len(parts) == 1 else cls(Curves.together(curves), *map(torch.cat, columns))
+        )
 
     def __getitem__(self, mask: Tensor) -> "Candidates":
         rows = mask.nonzero()[:, 0]
@@ -84,7 +86,7 @@ class Search:
     def explore(self, lines: Curves) -> None:
         """Solve straight starts on the coarsest mesh; where one met a ridge, try ways around it."""
         found, convex = self._descend(Candidates.fresh(lines.remeshed(COARSEST)))
-        doubtful = ~(convex & found.settled)
+        doubtful = ~(convex & found.length.isfinite())
         if doubtful.any() and len(arcs := detours(found.curves[doubtful])):
             others, _ = self._descend(Candidates.fresh(arcs.remeshed(COARSEST)))
             found = Candidates.together([found, others])
@@ -118,7 +120,9 @@ class Search:
         direction = (self.cometric[pair] * momentum[:, None]).sum(-1)
         log = direction * (length * (direction * momentum).sum(1).rsqrt())[:, None]
         drift, turn = (length - earlier.length).abs() / length, norm(log - earlier.log) / norm(log)
-        estimates = torch.stack([turn, DRIFT_WEIGHT * drift, ROUGHNESS_WEIGHT * curves.element.roughness(curves.speed)])
+        estimates = torch.stack(
+            [turn, DRIFT_WEIGHT * drift, ROUGHNESS_WEIGHT * curves.element.roughness(curves.speed)]
+        )
         error = estimates.amax(0).nan_to_num_(torch.inf, torch.inf)
         return Candidates(curves, length, log, settled, drift, error), convex
 
@@ -135,12 +139,19 @@ class Search:
         """False for a curve that is clearly longer than a rival, or the same as a better one."""
         pair, length = found.curves.pair, found.length
         drift = found.drift.nan_to_num(1).clamp(max=1)
-        upper, lower = length * (1 + drift), length * (1 - drift - UNSETTLED_MARGIN * ~found.settled)
+        upper, lower = (
+            length * (1 + drift),
+            length * (1 - drift - UNSETTLED_MARGIN * ~found.settled),
+        )
         best = self._rivals(pair, upper)
         nodes = found.curves.nodes
         same = norm(nodes - nodes[best]).amax(1) < SAME / found.curves.elements * norm(nodes[:, -1])
         second = best != torch.arange(len(pair), device=pair.device)
-        return length.isfinite() & (lower <= self.length[pair]) & ~(second & (same | (lower > upper[best])))
+        return (
+            length.isfinite()
+            & (lower <= self.length[pair])
+            & ~(second & (same | (lower > upper[best])))
+        )
 
     def _keep(self, found: Candidates) -> None:
         """Record each pair's shortest; among equally short curves, one that converged."""
