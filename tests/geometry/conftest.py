@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import torch
 from torch import nn
@@ -6,7 +8,7 @@ from workflow_lib import geometry as g
 
 
 def tanh_layers(*widths):
-    layers = [nn.Linear(a, b).double() for a, b in zip(widths, widths[1:], strict=False)]
+    layers = [nn.Linear(a, b).double() for a, b in pairwise(widths)]
     return [(1.5 * layer.weight.detach(), layer.bias.detach()) for layer in layers]
 
 
@@ -32,7 +34,9 @@ def build(name, d, dtype):
         ),
         "PriorMetric": lambda: g.PriorMetric(network(d, 16, 12, 8, 1), 0.5, 0.1),
         "DecoderMetric": lambda: g.DecoderMetric(
-            network(d, 16, 16, 9), g.RBFDeviation(centres, weights / 2, weights.outer(weights)[:9], 0.3), 0.7
+            network(d, 16, 16, 9),
+            g.RBFDeviation(centres, weights / 2, weights.outer(weights)[:9], 0.3),
+            0.7,
         ),
         "TensorMixtureMetric": lambda: g.TensorMixtureMetric(centres, 1.0, matrices),
         "LocalCovarianceMetric": lambda: g.LocalCovarianceMetric(centres, 1.5, 0.1),

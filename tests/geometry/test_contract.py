@@ -33,24 +33,40 @@ def test_acceleration_matches_christoffel_symbols_by_finite_differences(make_met
     metric, z, v = make_metric(3), points(4, 3), points(4, 3)
     steps = 1e-5 * torch.eye(3, dtype=F64)
     slope = (metric.matrix(z[:, None] + steps) - metric.matrix(z[:, None] - steps)) / 2e-5
-    lowered = torch.einsum("nkij,nk,nj->ni", slope, v, v) - 0.5 * torch.einsum("nijk,nj,nk->ni", slope, v, v)
-    assert_close(metric.acceleration(z, v), -torch.linalg.solve(metric.matrix(z), lowered), rtol=1e-6, atol=1e-8)
+    lowered = torch.einsum("nkij,nk,nj->ni", slope, v, v) - 0.5 * torch.einsum(
+        "nijk,nj,nk->ni", slope, v, v
+    )
+    assert_close(
+        metric.acceleration(z, v),
+        -torch.linalg.solve(metric.matrix(z), lowered),
+        rtol=1e-6,
+        atol=1e-8,
+    )
 
 
 def test_expansion_matches_finite_differences(make_metric):
     metric, rule = make_metric(), element(4, F64, torch.device("cpu"))
     origin = points(1, 1, 2)
-    curve = rule.spread(torch.tensor([0, 0.4, 1], dtype=F64))[None, :, None] + 0.02 * points(1, 9, 2)
+    curve = rule.spread(torch.tensor([0, 0.4, 1], dtype=F64))[None, :, None] + 0.02 * points(
+        1, 9, 2
+    )
     shift = points(1, 9, 2)
     up, here, down = (metric.expand(origin, curve + h * shift, rule) for h in (1e-6, 0, -1e-6))
     local = rule.split(shift).flatten(2)
-    assert_close((up.speed - down.speed) / 2e-6, (here.slopes @ local[..., None])[..., 0], rtol=1e-6, atol=1e-7)
+    assert_close(
+        (up.speed - down.speed) / 2e-6,
+        (here.slopes @ local[..., None])[..., 0],
+        rtol=1e-6,
+        atol=1e-7,
+    )
 
     def whole(values):
         return rule.join(values.view(1, 2, 5, 2))
 
     change = whole(rule.weights @ (up.slopes - down.slopes) / 2e-6)
-    assert_close(change, whole(here.hessian.reshape(1, 2, 10, 10) @ local[..., None]), rtol=1e-5, atol=1e-6)
+    assert_close(
+        change, whole(here.hessian.reshape(1, 2, 10, 10) @ local[..., None]), rtol=1e-5, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(F64, 1e-4), (torch.float32, 1e-3)])
@@ -92,8 +108,12 @@ def test_distances_coordinates_maps_and_mean(make_metric):
     metric, z = make_metric(), points(5, 2)
     distances, converged = g.pairwise_distances(metric, z, codes=points(40, 2))
     assert converged.all()
-    assert (distances[:, None] <= distances[:, :, None] + distances + 1e-5).all()  # the triangle inequality
-    assert_close(g.normal_coordinates(metric, z[0], z).value.norm(dim=1), distances[0], rtol=1e-5, atol=0)
+    assert (
+        distances[:, None] <= distances[:, :, None] + distances + 1e-5
+    ).all()  # the triangle inequality
+    assert_close(
+        g.normal_coordinates(metric, z[0], z).value.norm(dim=1), distances[0], rtol=1e-5, atol=0
+    )
     chart = g.distance_map(metric, z[0], torch.stack([z[1], z[1] + 0.2]), resolution=3)
     assert_close(chart.value[0, 0], distances[0, 1], rtol=1e-5, atol=0)
     assert_close(chart.grid[2, 0], z[1] + torch.tensor([0.2, 0], dtype=F64))
@@ -120,7 +140,11 @@ def test_equal_ends_a_bad_pair_and_an_empty_batch(make_metric):
     assert_close(paths.log[3], alone.log[0])
     assert g.exp(metric, a, paths.log).isnan().any(1).tolist() == [False, True, True, False]
     empty = g.geodesic(metric, a[:0], b[:0])
-    assert (empty.length.shape, empty.log.shape, empty.points([0, 1]).shape) == ((0,), (0, 2), (0, 2, 2))
+    assert (empty.length.shape, empty.log.shape, empty.points([0, 1]).shape) == (
+        (0,),
+        (0, 2),
+        (0, 2, 2),
+    )
     assert g.exp(metric, a[:0], b[:0]).shape == (0, 2)
 
 

@@ -20,10 +20,16 @@ def plain(layers, z):
 @pytest.mark.parametrize("hidden", [(8,), (8, 6), (8, 6, 7)])
 def test_prior_and_decoder_metrics(layers, hidden):
     energy, mean, z = layers(3, *hidden, 1), layers(3, *hidden, 5), torch.randn(4, 3, dtype=F64)
-    centres, rates, weights = torch.randn(6, 3, dtype=F64), torch.rand(6, dtype=F64), torch.rand(5, 6, dtype=F64)
+    centres, rates, weights = (
+        torch.randn(6, 3, dtype=F64),
+        torch.rand(6, dtype=F64),
+        torch.rand(5, 6, dtype=F64),
+    )
 
     def factor(z):
-        return (torch.exp(plain(energy, z)[..., 0] - z.square().sum(-1) / 2 + 1.5) + 0.01) ** (-2 / 3)
+        return (torch.exp(plain(energy, z)[..., 0] - z.square().sum(-1) / 2 + 1.5) + 0.01) ** (
+            -2 / 3
+        )
 
     def decode(z):
         kernels = torch.exp(-0.5 * rates * (z[..., None, :] - centres).square().sum(-1))
@@ -31,22 +37,34 @@ def test_prior_and_decoder_metrics(layers, hidden):
 
     prior = g.PriorMetric(g.TanhNetwork(energy), 1.5, 0.01)
     assert_close(prior.factor(z), factor(z))
-    assert_close(prior.log_scale_derivatives(z, 2), g.ConformalMetric(factor).log_scale_derivatives(z, 2))
-    decoder = g.DecoderMetric(g.TanhNetwork(mean), g.RBFDeviation(centres, rates, weights, 0.02), 0.3)
+    assert_close(
+        prior.log_scale_derivatives(z, 2), g.ConformalMetric(factor).log_scale_derivatives(z, 2)
+    )
+    decoder = g.DecoderMetric(
+        g.TanhNetwork(mean), g.RBFDeviation(centres, rates, weights, 0.02), 0.3
+    )
     jacobian = torch.func.vmap(torch.func.jacrev(decode))(z)
     assert_close(decoder.matrix(z), jacobian.mT @ jacobian)
-    assert_close(decoder.acceleration(z, z.flip(0)), g.PullbackMetric(decode).acceleration(z, z.flip(0)))
+    assert_close(
+        decoder.acceleration(z, z.flip(0)), g.PullbackMetric(decode).acceleration(z, z.flip(0))
+    )
 
 
 def test_kernel_metrics():
-    centres, x, weights = torch.randn(7, 2, dtype=F64), torch.randn(2, dtype=F64), torch.rand(7, dtype=F64)
+    centres, x, weights = (
+        torch.randn(7, 2, dtype=F64),
+        torch.randn(2, dtype=F64),
+        torch.rand(7, dtype=F64),
+    )
     matrices = torch.diag_embed(torch.rand(7, 2, dtype=F64))
     w = [torch.exp(-(c - x).square().sum() / (2 * 0.8**2)) for c in centres]
     mixture = sum(wk * m for wk, m in zip(w, matrices, strict=True)) / sum(w)
     assert_close(g.TensorMixtureMetric(centres, 0.8, matrices).matrix(x), mixture)
     variance = sum(wk * (c - x) ** 2 for wk, c in zip(w, centres, strict=True))
-    assert_close(g.LocalCovarianceMetric(centres, 0.8, 0.05).matrix(x), torch.diag(1 / (variance + 0.05)))
-    conformal = torch.eye(2) / (3 * weights @ torch.stack(w) + 0.1)
+    assert_close(
+        g.LocalCovarianceMetric(centres, 0.8, 0.05).matrix(x), torch.diag(1 / (variance + 0.05))
+    )
+    conformal = torch.eye(2, dtype=F64) / (3 * weights @ torch.stack(w) + 0.1)
     assert_close(g.RBFConformalMetric(centres, 0.8, weights, 3.0, 0.1).matrix(x), conformal)
     assert g.TensorMixtureMetric(centres, 0.8, matrices).matrix(x + 1e3).isfinite().all()
 
@@ -65,20 +83,25 @@ def test_the_fit_recovers_a_known_density():
 
 @pytest.mark.parametrize("kind", ["mixture", "covariance"])
 def test_the_fit_matches_quadrature_and_a_scalar_search(kind):
-    points = torch.cat([0.3 * torch.randn(60, 1, dtype=F64) - 1, torch.rand(20, 1, dtype=F64) * 3])
+    points = torch.cat([0.2 * torch.randn(60, 1, dtype=F64) - 1, torch.rand(20, 1, dtype=F64) * 3])
 
     def metric(bandwidth):
         if kind == "covariance":
             return g.LocalCovarianceMetric(points, bandwidth, 0.05)
-        centres, matrices = torch.tensor([[-1], [2]], dtype=F64), torch.tensor([[[1]], [[30]]], dtype=F64)
+        centres, matrices = (
+            torch.tensor([[-1], [2]], dtype=F64),
+            torch.tensor([[[1]], [[30]]], dtype=F64),
+        )
         return g.TensorMixtureMetric(centres, bandwidth, matrices)
 
     def loss(bandwidth):
         x = torch.linspace(-2, 3, 2001, dtype=F64)
-        mass = integrate.simpson(metric(bandwidth).matrix(x[:, None]).flatten().rsqrt().numpy(), x=x.numpy())
+        mass = integrate.simpson(
+            metric(bandwidth).matrix(x[:, None]).flatten().rsqrt().numpy(), x=x.numpy()
+        )
         return np.log(mass) + 0.5 * metric(bandwidth).matrix(points).log().mean().item()
 
-    best = optimize.minimize_scalar(loss, bounds=(0.15, 4))
+    best = optimize.minimize_scalar(loss, bounds=(0.05, 4))
     fit = g.fit_metric(metric(1.1 * best.x), points, torch.tensor([[-2], [3]]), ["bandwidth"])
     assert fit.metric.bandwidth.item() == pytest.approx(best.x, rel=0.01)
     assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-3)

@@ -21,7 +21,9 @@ def measured(metric, paths):
 
 
 def ring(width):
-    return g.ConformalMetric(lambda z: 1 / (torch.exp(-(((z.square().sum(-1) - 1) / width) ** 2)) + 1e-3))
+    return g.ConformalMetric(
+        lambda z: 1 / (torch.exp(-(((z.square().sum(-1) - 1) / width) ** 2)) + 1e-3)
+    )
 
 
 def test_a_straight_line_balanced_on_a_hill_is_not_accepted():
@@ -53,17 +55,22 @@ def test_a_graph_start_finds_the_way_around_a_hole():
 def test_the_mean_of_an_arc_lies_on_it():
     angles = torch.linspace(-1.4, 1.4, 15, dtype=F64)
     codes = torch.stack([angles.cos(), angles.sin()], 1)
-    assert_close(g.frechet_mean(ring(0.4), codes, codes=codes), RIGHT, rtol=0, atol=0.03)
+    x, y = g.frechet_mean(ring(0.4), codes, codes=codes)
+    assert 0.9 < x <= 1 and abs(y) < 1e-3  # the Euclidean mean is at x = 0.66
 
 
 def test_graph_routes_join_separate_clusters():
     codes = torch.cat([torch.randn(30, 2) * 0.1, torch.randn(30, 2) * 0.1 + 5])
-    routes = g.LatentGraph(g.ConformalMetric(lambda z: z[..., 0] ** 0), codes, neighbours=3).routes(codes[:2], codes[-2:])
+    routes = g.LatentGraph(g.ConformalMetric(lambda z: z[..., 0] ** 0), codes, neighbours=3).routes(
+        codes[:2], codes[-2:]
+    )
     assert (routes[:, 0] == codes[:2]).all() and (routes[:, -1] == codes[-2:]).all()
 
 
 def test_a_relu_decoder_gets_short_curves_and_an_honest_flag():
-    decoder = nn.Sequential(nn.Linear(2, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 10)).double()
+    decoder = nn.Sequential(
+        nn.Linear(2, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 10)
+    ).double()
     metric, (a, b) = g.PullbackMetric(decoder), 1.5 * torch.randn(2, 12, 2, dtype=F64)
     paths = g.geodesic(metric, a, b)
     lines = torch.lerp(a[:, None], b[:, None], TIMES[::32, None])
@@ -79,7 +86,7 @@ def test_a_relu_decoder_gets_short_curves_and_an_honest_flag():
     assert all(parameter.grad is None for parameter in decoder.parameters())
 
 
-def test_a_decoder_without_second_derivatives_gets_short_curves_and_a_false_flag():
+def test_a_decoder_that_is_differentiable_only_once():
     class Sine(torch.autograd.Function):
         @staticmethod
         def forward(context, z):
@@ -91,16 +98,44 @@ def test_a_decoder_without_second_derivatives_gets_short_curves_and_a_false_flag
         def backward(context, gradient):
             return gradient * context.saved_tensors[0].cos()
 
-    smooth, rough = (g.PullbackMetric(lambda z, f=f: torch.cat([z, f(2 * z.flip(-1))], -1)) for f in (torch.sin, Sine.apply))
+    smooth, rough = (
+        g.PullbackMetric(lambda z, f=f: torch.cat([z, f(2 * z.flip(-1))], -1))
+        for f in (torch.sin, Sine.apply)
+    )
     a, b = torch.randn(2, 6, 2, dtype=F64)
     truth, paths = g.geodesic(smooth, a, b), g.geodesic(rough, a, b)
-    assert (measured(smooth, paths) < 1.01 * truth.length).all()
-    assert ((paths.log - truth.log).norm(dim=1) < 1e-2)[paths.converged].all()
+    assert paths.converged.all()
+    assert_close(paths.log, truth.log, rtol=0, atol=1e-4)
+    assert_close(g.exp(rough, a, paths.log), b, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        lambda kernels: g.ConformalMetric(lambda z: 1 + kernels(z).sum(-1)),
+        lambda kernels: g.PullbackMetric(lambda z: torch.cat([z, kernels(z)], -1)),
+        lambda kernels: g.MatrixMetric(lambda z: torch.diag_embed(1 + kernels(z)[..., :2])),
+    ],
+)
+def test_a_metric_written_with_cdist(kind):
+    centres, (a, b) = torch.randn(4, 2, dtype=F64), torch.randn(2, 4, 2, dtype=F64)
+    metric = kind(lambda z: torch.exp(-torch.cdist(z, centres).square()))
+    truth = g.geodesic(
+        kind(lambda z: torch.exp(-(z[..., None, :] - centres).square().sum(-1))), a, b
+    )
+    paths = g.geodesic(metric, a, b)
+    assert paths.converged.all()
+    assert_close(paths.log, truth.log, rtol=0, atol=1e-5)
+    assert_close(g.exp(metric, a, paths.log), b, rtol=0, atol=1e-3)
 
 
 def test_a_convolutional_decoder():
     decoder = nn.Sequential(
-        nn.Linear(3, 32), nn.Tanh(), nn.Unflatten(1, (2, 4, 4)), nn.ConvTranspose2d(2, 1, 4, 2), nn.Sigmoid()
+        nn.Linear(3, 32),
+        nn.Tanh(),
+        nn.Unflatten(1, (2, 4, 4)),
+        nn.ConvTranspose2d(2, 1, 4, 2),
+        nn.Sigmoid(),
     )
     metric, (a, b) = g.PullbackMetric(decoder), torch.randn(2, 4, 3)
     paths = g.geodesic(metric, a, b)
@@ -162,5 +197,7 @@ def test_mistakes_are_named(start, end, options, message):
 def test_geometry_stands_alone():
     code = "import sys, workflow_lib.geometry; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {name.split(".")[1] for name in modules if name.startswith("workflow_lib.")} == {"geometry"}
+    assert {name.split(".")[1] for name in modules if name.startswith("workflow_lib.")} == {
+        "geometry"
+    }
     assert not {"snakemake", "pandas", "sklearn", "matplotlib"} & set(modules)

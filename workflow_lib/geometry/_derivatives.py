@@ -1,5 +1,9 @@
-"""Derivatives of users' functions, by back-propagation over a batch of independent points."""
+"""Derivatives of users' functions, by back-propagation over a batch of independent points.
 
+Where torch lacks an operation's second derivative, as for `cdist`, finite differences stand in.
+"""
+
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -9,7 +13,10 @@ from torch import Tensor
 
 
 class Jet(NamedTuple):
-    """A map h from d to D dimensions, to second order, at n points."""
+    """A map h from d to D dimensions, to second order, at n points.
+
+    Where torch lacks an operation's second derivative, as for `cdist`, finite differences stand in.
+    """
 
     value: Tensor  # (n, D)
     jacobian: Tensor  # (n, d, D)
@@ -43,23 +50,69 @@ def jacobians(output: Tensor, inputs: Sequence[Tensor], *, again: bool = False) 
     return [torch.stack(parts, 1) for parts in zip(*rows, strict=True)]
 
 
+def _differences(function: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
+    """Central differences (n, d, k) of `function`: (n, d) -> (n, k)."""
+    step = torch.finfo(points.dtype).eps ** (1 / 3)
+    shifts = step * torch.eye(points.shape[1], dtype=points.dtype, device=points.device)
+    columns = [(function(points + shift) - function(points - shift)).detach() for shift in shifts]
+    return torch.stack(columns, 1) / (2 * step)
+
+
+def _unless_missing_derivative(error: RuntimeError) -> None:
+    """Raise `error`, unless it comes from an operation that torch differentiates only once."""
+    if not re.search("derivative .*not implemented", str(error)):
+        raise error
+
+
+def hessians(function: Callable[..., Tensor], *inputs: Tensor) -> list[Tensor]:
+    """For a scalar function of (n, d) inputs: its value (n,), its gradient in the first input,
+    and that gradient's Jacobian (n, d, d) in each input."""
+
+    def first_order(*arguments: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        with tracking(*arguments) as tracked:
+            value = function(*tracked)
+            return value.detach(), gradients(value, tracked[:1], again=True)[0], tracked
+
+    def by_differences(index: int) -> Tensor:
+        before, after = inputs[:index], inputs[index + 1 :]
+        return _differences(lambda x: first_order(*before, x, *after)[1], inputs[index]).mT
+
+    value, gradient, tracked = first_order(*inputs)
+    try:
+        with tracking():
+            second = jacobians(gradient, tracked)
+    except RuntimeError as error:
+        _unless_missing_derivative(error)
+        second = [by_differences(index) for index in range(len(inputs))]
+    return [value, gradient.detach(), *second]
+
+
 def _transposed(value: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
     """Jᵀr and r. It is linear in r, so back-propagating it to r applies J itself."""
-    probe = torch.ones_like(value).requires_grad_()
+    probe = torch.linspace(1, 2, value.shape[1]).to(value).repeat(len(value), 1).requires_grad_()
     return gradients(value, [z], probe, again=True)[0], probe
 
 
 def forward_jacobian(value: Tensor, z: Tensor, *, again: bool = False) -> Tensor:
     """The Jacobian (n, d, D) of `value` (n, D) in `z` (n, d), in d passes instead of D."""
     pulled, probe = _transposed(value, z)
-    return jacobians(pulled, [probe], again=again)[0]
+    (jacobian,) = jacobians(pulled, [probe], again=again)
+    # A `once_differentiable` operation drops out of the second pass without an error.
+    terms = jacobian.detach() * probe.detach()[:, None]
+    if (terms.sum(-1) - pulled).abs().nansum() > 1e-3 * terms.abs().nansum():
+        raise NotImplementedError("the immersion's second derivative is not implemented")
+    return jacobian
 
 
 def autograd_jet(function: Callable[[Tensor], Tensor], points: Tensor) -> Jet:
-    """The jet of any twice differentiable `function` at `points` (n, d)."""
-    with tracking(points) as (z,):
-        value = function(z)
-        jacobian = forward_jacobian(value, z)
+    """The jet of any differentiable `function` at `points` (n, d)."""
+    try:
+        with tracking(points) as (z,):
+            value = function(z)
+            jacobian = forward_jacobian(value, z)
+    except RuntimeError as error:
+        _unless_missing_derivative(error)
+        return _difference_jet(function, points)
 
     def curvature(weights: Tensor) -> Tensor:
         with tracking(weights) as (r,):
@@ -74,6 +127,26 @@ def autograd_jet(function: Callable[[Tensor], Tensor], points: Tensor) -> Jet:
             return derivative
 
     return Jet(value.detach(), jacobian, curvature, along)
+
+
+def _difference_jet(function: Callable[[Tensor], Tensor], points: Tensor) -> Jet:
+    value = function(points).detach()
+
+    def curvature(weights: Tensor) -> Tensor:
+        def pull(at: Tensor) -> Tensor:
+            with tracking(at, weights) as (z, r):
+                return gradients(function(z), [z], r.detach())[0]
+
+        return _differences(pull, points)
+
+    def along(directions: Tensor) -> Tensor:
+        step = torch.finfo(points.dtype).eps ** 0.25 / directions.norm(dim=1, keepdim=True).clamp(
+            min=1e-12
+        )
+        up, down = (function(points + sign * step * directions).detach() for sign in (1, -1))
+        return (up + down - 2 * value) / step**2
+
+    return Jet(value, _differences(function, points), curvature, along)
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:

@@ -68,6 +68,10 @@ class LatentGraph:
     @torch.no_grad()
     def routes(self, start: Tensor, end: Tensor) -> Tensor:
         """Smoothed polylines (B, points, d) from `start` to `end`; short ones repeat `end`."""
+        if start.shape[1] != self.nodes.shape[1]:
+            raise ValueError(
+                f"`codes` have d = {self.nodes.shape[1]}, but the points {start.shape[1]}"
+            )
         here, goal = (chunked(self._entry, len(self.nodes), points)[0] for points in (start, end))
         route, arrived = [start], [torch.zeros_like(goal, dtype=torch.bool)]
         while not arrived[-1].all():

@@ -13,6 +13,7 @@ from workflow_lib.geometry._derivatives import (
     autograd_jet,
     forward_jacobian,
     gradients,
+    hessians,
     jacobians,
     outer,
     tracking,
@@ -26,6 +27,7 @@ class Expansion(NamedTuple):
     speed: Tensor  # (..., q); the length is speed · quadrature weights
     slopes: Tensor  # (..., q, q d): derivatives of each speed in each node
     hessian: Tensor  # (..., q, d, q, d)
+    excess: Tensor | float = 0.0  # (pairs,): how much longer the curve may be than is measured
 
 
 class Metric(ABC):
@@ -53,32 +55,25 @@ class Metric(ABC):
         """c̈ of the geodesic through `points` (n, d) with `velocities` (n, d) (Eq. 11)."""
         with tracking(points, velocities) as (z, v):
             matrix = self.matrix(z)
-            momentum = (matrix * v.detach()[:, None]).sum(-1)
-            (pulled,) = gradients(momentum, [z], v, again=True)  # ∇(vᵀMv), linear in this v
-            (change,) = gradients(pulled, [v], v.detach())  # (dM/dt) v
-        return solve(matrix.detach(), 0.5 * pulled.detach() - change)
+            (slope,) = jacobians((matrix * v[:, None]).sum(-1), [z])  # of the momentum M v
+        force = ((0.5 * slope.mT - slope) * velocities[:, None]).sum(-1)
+        return solve(matrix.detach(), force)
 
     def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
         """The expansion of length along curves `origin` (pairs, 1, d) + `curve` (pairs, nodes, d)."""
         pieces = element.split(curve)
-        flat = (
-            (origin[:, None] + pieces).flatten(0, 2),
-            (element.derivative @ pieces).flatten(0, 2),
-        )
-        with tracking(*flat) as (z, v):
-            matrix = self.matrix(z)
-            momentum = (matrix * v[:, None]).sum(-1)
-            energy = 0.5 * (momentum * v).sum(-1)
-            (force,) = gradients(energy, [z], again=True)
-            zz, zv = jacobians(force, [z, v])
-        # The speed is √(2 energy).
-        speed = (2 * energy.detach()).sqrt()[:, None]
-        by_z, by_v = force.detach() / speed, momentum.detach() / speed
-        second = (
-            zz - outer(by_z, by_z),
-            zv - outer(by_z, by_v),
-            matrix.detach() - outer(by_v, by_v),
-        )
+        z = (origin[:, None] + pieces).flatten(0, 2)
+        v = (element.derivative @ pieces).flatten(0, 2)
+        matrices = []
+
+        def energy_of(z: Tensor, v: Tensor) -> Tensor:
+            matrices.append(self.matrix(z))
+            return 0.5 * (matrices[-1] * outer(v, v)).sum((1, 2))
+
+        energy, force, zz, zv = hessians(energy_of, z, v)
+        matrix, speed = matrices[0].detach(), (2 * energy).sqrt()[:, None]
+        by_z, by_v = force / speed, (matrix * v[:, None]).sum(-1) / speed
+        second = (zz - outer(by_z, by_z), zv - outer(by_z, by_v), matrix - outer(by_v, by_v))
         terms = (speed[:, 0], by_z, by_v, *(term / speed[..., None] for term in second))
         return _integrate(element, *(term.unflatten(0, pieces.shape[:3]) for term in terms))
 
@@ -122,11 +117,11 @@ class ConformalMetric(Metric):
 
     def log_scale_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
         """φ (n,), ∇φ (n, d) and, for order 2, ∇²φ (n, d, d)."""
+        if order == 2:
+            return hessians(self.log_scale, points)
         with tracking(points) as (z,):
             value = self.log_scale(z)
-            (gradient,) = gradients(value, [z], again=order == 2)
-            hessian = jacobians(gradient, [z]) if order == 2 else []
-        return [value.detach(), gradient.detach(), *hessian]
+            return [value.detach(), *gradients(value, [z])]
 
     def matrix(self, points: Tensor) -> Tensor:
         return torch.diag_embed(torch.exp(2 * self.log_scale(points))[..., None].expand_as(points))
@@ -205,13 +200,14 @@ class PullbackMetric(Metric):
         image = element.split(jet.value.view(pairs, nodes, -1))
         jacobian = element.split(jet.jacobian.view(pairs, nodes, d, -1)).flatten(2, 3)
         velocity = element.derivative @ (image - image[:, :, :1])
-        speed = norm(velocity)
+        latent = element.derivative @ element.split(curve)
+        pushed = (latent[..., None, :] @ jacobian.unflatten(2, (q, d)))[..., 0, :]  # J ċ
         # Differences of nearly equal images are rounding noise: use J ċ for such short curves.
         noise = 10 * torch.finfo(curve.dtype).eps ** 0.5 * norm(image[:, 0, 0])
-        if (tiny := speed.mean((1, 2)) < noise).any():
-            latent = element.derivative @ element.split(curve[tiny])
-            velocity[tiny] = (jacobian[tiny].unflatten(2, (q, d)) * latent[..., None]).sum(-2)
-            speed = norm(velocity)
+        tiny = norm(pushed).mean((1, 2)) < noise
+        velocity[tiny] = pushed[tiny]
+        speed = norm(velocity)
+        excess = (((pushed - velocity).square().sum(-1) / speed) @ element.weights).sum(1) / 2
         unit = velocity / speed[..., None]
         # slopes[i, (j, a)] is the derivative of speed i in coordinate a of node j.
         slopes = (unit @ jacobian.mT).unflatten(-1, (q, d)) * element.derivative[..., None]
@@ -223,4 +219,4 @@ class PullbackMetric(Metric):
         bend = jet.curvature(pull.flatten(0, 1)).view(pairs, nodes, d, d)
         bend[:, element.degree : -1 : element.degree] /= 2  # shared by two elements
         hessian.diagonal(dim1=2, dim2=4).add_(element.split(bend).movedim(2, -1))
-        return Expansion(speed, slopes, hessian)
+        return Expansion(speed, slopes, hessian, excess)

@@ -23,6 +23,8 @@ BACKTRACK = 0.35  # what is left of a step that made the curve longer
 STRAIN = 0.5  # a step that changes a velocity by more than this share is followed by a remesh
 # A curve stops once a step gains less than a few times its quadrature error, up to a limit.
 ROUGHNESS_FACTOR, ROUGH_ACCURACY = 4, 3e-3
+LAST_STRAIN = 100  # bound on the last step's squared strain, in units of its allowed gain
+RESOLVED = 10  # unless that error is within this many times the accuracy asked for
 ANCHOR = 10.0  # stiffness against sliding along the curve, relative to that across it
 DAMPING_START, DAMPING_FACTOR, DAMPING_TRIES = 0.3, 4.0, 10
 
@@ -33,6 +35,7 @@ class Descent(NamedTuple):
     curves: Curves
     length: Tensor  # infinite where the metric is not finite along the first curve
     momentum: Tensor  # (n, d), minus the derivative of length in the start point
+    roughness: Tensor  # the estimated relative error of `length` on this mesh
     settled: Tensor  # a strict local minimum on this mesh, to the accuracy asked for
     convex: Tensor  # every Hessian on the way was positive definite
 
@@ -43,6 +46,7 @@ class _Proposal(NamedTuple):
     accepted: Tensor  # no longer than its ceiling; the other fields mean nothing if not
     length: Tensor
     speed: Tensor
+    roughness: Tensor
     move: Tensor
     change: Tensor  # of the speed under `move`, to first order
     strain: Tensor  # the largest relative change of a velocity under `move`
@@ -64,7 +68,7 @@ def _propose(
 
     The Hessian gets `damping` times the stiffness of a taut string, raised until it is definite.
     """
-    speed, slopes, hessian = metric.expand(origin, nodes, element)
+    speed, slopes, hessian, excess = metric.expand(origin, nodes, element)
     count, elements, q, d = hessian.shape[:4]
     length = (speed @ element.weights).sum(1)
     gradient = element.weights @ slopes
@@ -73,11 +77,15 @@ def _propose(
     velocity = element.derivative @ element.split(nodes)
     slackness = (velocity * velocity).sum(-1).reciprocal_()
     string = ((speed * slackness) @ element.stiffness).view(count, elements, q, q)
-    tangent = element.join(velocity)  # one direction a node, or a corner could not move at all
-    tangent = element.split(tangent / norm(tangent)[..., None])
-    anchor = tangent * (ANCHOR * string.diagonal(dim1=2, dim2=3))[..., None]
+    # "Across" means orthogonal under M, so to M ċ: the slope of a speed in its own velocity.
+    # A node gets one such direction, or a corner between two elements could not move at all.
+    lever = (element.nodes - element.nodes[:, None])[..., None]
+    along = (slopes.unflatten(-1, (q, d)) * lever).sum(-2)
+    along = element.join(along / norm(along)[..., None])
+    along = element.split(along / norm(along)[..., None])
+    anchor = along * (ANCHOR * string.diagonal(dim1=2, dim2=3))[..., None]
     hessian = hessian.contiguous()
-    hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, tangent).movedim(2, -1))
+    hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, along).movedim(2, -1))
 
     def solve(hessian: Tensor, gradient: Tensor, stiffness: Tensor) -> Step:
         hessian.diagonal(dim1=3, dim2=5).add_(stiffness[..., None])
@@ -101,8 +109,19 @@ def _propose(
     pieces = element.split(move)
     change = (slopes * pieces.flatten(2)[:, :, None]).sum(-1)
     strain = ((element.derivative @ pieces).square().sum(-1) * slackness).amax((1, 2)).sqrt()
+    roughness = element.roughness(speed) + excess / length
     return _Proposal(
-        accepted, length, speed, move, change, strain, step.gain, -step.start_gradient, used, convex
+        accepted,
+        length,
+        speed,
+        roughness,
+        move,
+        change,
+        strain,
+        step.gain,
+        -step.start_gradient,
+        used,
+        convex,
     )
 
 
@@ -120,7 +139,7 @@ def descend(
     nodes, speed, element = curves.nodes.clone(), curves.speed.clone(), curves.element
     move, momentum = torch.zeros_like(nodes), nodes.new_full((count, d), torch.nan)
     length = nodes.new_full((count,), torch.inf)
-    damping, strain = nodes.new_zeros(2, count)
+    damping, strain, roughness = nodes.new_zeros(3, count)
     settled = torch.zeros(count, dtype=torch.bool, device=nodes.device)
     convex = ~settled
     reach = REACH * norm(nodes.diff(dim=1)).sum(1)
@@ -151,11 +170,11 @@ def descend(
             strain[worse] *= BACKTRACK
             damping[worse] = damping[worse] * DAMPING_FACTOR + DAMPING_START
         shrink = (reach[rows] / norm(found.move).amax(1)).clamp_(max=1)
-        enough = (ROUGHNESS_FACTOR * element.roughness(found.speed)).clamp_(
-            accuracy, max(accuracy, ROUGH_ACCURACY)
-        )
+        sooner = (ROUGHNESS_FACTOR * found.roughness).clamp_(max=max(accuracy, ROUGH_ACCURACY))
+        enough = torch.where(found.roughness > RESOLVED * accuracy, sooner, accuracy)
         small = found.gain < enough * found.length
         done = small & (found.damping == 0) & (shrink == 1)
+        done &= found.strain.square() < LAST_STRAIN * enough
         last = done[:, None, None]
         nodes[rows], speed[rows] = trial + found.move * last, found.speed + found.change * last
         length[rows] = torch.where(done, found.length - found.gain, found.length)
@@ -163,7 +182,9 @@ def descend(
         # Damping fades; it goes at once when it is all that keeps a curve from settling.
         fading = (found.damping > DAMPING_START / DAMPING_FACTOR) & ~small
         damping[rows] = found.damping / DAMPING_FACTOR * fading
-        momentum[rows], settled[rows] = found.momentum, done
+        momentum[rows], roughness[rows], settled[rows] = found.momentum, found.roughness, done
         convex[rows] &= found.convex
         active = active[(~settled & (length < torch.inf))[active]]
-    return Descent(Curves(curves.pair, nodes, speed, element), length, momentum, settled, convex)
+    return Descent(
+        Curves(curves.pair, nodes, speed, element), length, momentum, roughness, settled, convex
+    )

@@ -14,8 +14,11 @@ from workflow_lib.geometry._starts import detours
 
 COARSEST = 2  # elements
 COARSE_ACCURACY, COARSE_STEPS, STEPS = 1e-4, 6, 12
-# Lengths converge faster than Logs, so their two error estimates count this many times more.
-DRIFT_WEIGHT, ROUGHNESS_WEIGHT = 10, 100
+# The error is the largest of four relative estimates, since each can be small by chance. Two are
+# errors of the Log; the two of the length converge faster, and count this many times more.
+DRIFT_WEIGHT = 10  # the change of length between meshes
+ROUGHNESS_WEIGHT = 100  # the quadrature error
+GAIN_WEIGHT = 1000  # likewise, the last Newton step gains under the tolerance over this
 UNSETTLED_MARGIN = 0.03  # how much a curve that has not settled may still shrink
 SAME = 0.2  # curves closer than this share of an element are one
 
@@ -112,18 +115,19 @@ class Search:
     def _descend(self, earlier: Candidates) -> tuple[Candidates, Tensor]:
         """Solve on the candidates' mesh; also say whether each met only definite Hessians."""
         pair, coarse = earlier.curves.pair, earlier.curves.elements == COARSEST
-        effort = (COARSE_ACCURACY, COARSE_STEPS) if coarse else (self.tolerance / 100, STEPS)
-        curves, length, momentum, settled, convex = descend(
+        effort = (
+            (COARSE_ACCURACY, COARSE_STEPS) if coarse else (self.tolerance / GAIN_WEIGHT, STEPS)
+        )
+        curves, length, momentum, roughness, settled, convex = descend(
             self.metric, self.start[pair, None], earlier.curves, *effort, self.width
         )
         # The momentum M v / ‖v‖ is a derivative of the length, and shares its order of accuracy.
         direction = (self.cometric[pair] * momentum[:, None]).sum(-1)
-        log = direction * (length * (direction * momentum).sum(1).rsqrt())[:, None]
+        size = (direction * momentum).sum(1).sqrt()  # 1 for an exact geodesic
+        log = direction * (length / size)[:, None]
         drift, turn = (length - earlier.length).abs() / length, norm(log - earlier.log) / norm(log)
-        estimates = torch.stack(
-            [turn, DRIFT_WEIGHT * drift, ROUGHNESS_WEIGHT * curves.element.roughness(curves.speed)]
-        )
-        error = estimates.amax(0).nan_to_num_(torch.inf, torch.inf)
+        estimates = turn, (size - 1).abs(), DRIFT_WEIGHT * drift, ROUGHNESS_WEIGHT * roughness
+        error = torch.stack(estimates).amax(0).nan_to_num_(torch.inf, torch.inf)
         return Candidates(curves, length, log, settled, drift, error), convex
 
     def _has_converged(self, found: Candidates) -> Tensor:

@@ -156,7 +156,7 @@ STUDY = Study(
     ),
     GeodesicsSettings,
     {
-        "reference": CHAIN_SCALES["reference"] | {"slow_pairs": 15},
+        "reference": CHAIN_SCALES["reference"] | {"slow_pairs": 8},
         "laptop": CHAIN_SCALES["laptop"] | {"slow_pairs": 4},
         "smoke": CHAIN_SCALES["smoke"]
         | {"slow_pairs": 2, "points_per_class": 3, "box_samples": 500},
