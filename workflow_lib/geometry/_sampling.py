@@ -21,8 +21,10 @@ from workflow_lib.geometry._networks import squared_distances
 
 RADIUS = 3.0  # in temperatures; a kernel has fallen to e⁻⁹ there
 MIN_CHAINS = 64  # to tune the step and to judge the mixing
+MAX_TRACED = 1000  # chains that the mixing is judged on
 TARGET_ACCEPTANCE = 0.75
 MAX_R_HAT = 1.2
+MAX_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Draws:
     acceptance: float  # of Hamiltonian moves
     jump_acceptance: float  # of moves between codes
     r_hat: float  # Gelman–Rubin, the worst over coordinates and log-density; 1 if well mixed
+    transitions: int
     step_size: float
     radius: float
 
@@ -72,25 +75,29 @@ def run_chains(
     the largest gap between a code and its nearest neighbour.
 
     A transition is a Hamiltonian move and a jump between codes, each with its accept step. The
-    first half of the `transitions` tunes the step size.
+    first half of the `transitions` tunes the step size. The second is repeated, up to ten times,
+    until R-hat falls below 1.2.
     """
     if n < 1 or transitions < 4 or leapfrog_steps < 1:
         raise ValueError("`n` and `leapfrog_steps` must be at least 1, and `transitions` 4")
     codes, radius = _support(metric, codes, radius)
     chains = _Chains(metric, codes, radius, max(n, MIN_CHAINS), generator)
-    step, warm_up = radius / RADIUS / math.sqrt(codes.shape[1]), transitions // 2
+    step, half = radius / RADIUS / math.sqrt(codes.shape[1]), transitions // 2
+    for index in range(half):
+        excess = chains.glide(step, leapfrog_steps) - TARGET_ACCEPTANCE
+        step = min(radius, step * math.exp(2 * (1 - index / half) * excess))
+        chains.jump()
     rates, trace = [], []
-    for index in range(transitions):
-        rates.append((chains.glide(step, leapfrog_steps), chains.jump()))
-        if index < warm_up:
-            gain = 2 * (1 - index / warm_up)
-            step = min(radius, step * math.exp(gain * (rates[-1][0] - TARGET_ACCEPTANCE)))
-        else:
-            trace.append(torch.cat([chains.points, chains.log_density[:, None]], 1))
-    acceptance, jumps = torch.tensor(rates[warm_up:]).mean(0).tolist()
+    for _ in range(MAX_ROUNDS):
+        for _ in range(transitions - half):
+            rates.append((chains.glide(step, leapfrog_steps), chains.jump()))
+            trace.append(torch.cat([chains.points, chains.log_density[:, None]], 1)[:MAX_TRACED])
+        if (r_hat := _r_hat(torch.stack(trace))) < MAX_R_HAT:
+            break
+    acceptance, jumps = torch.tensor(rates).mean(0).tolist()
     points = chains.points[:n]
     distance = (points - codes[chains.home[:n]]).norm(dim=1)
-    return Draws(points, distance, acceptance, jumps, _r_hat(torch.stack(trace)), step, radius)
+    return Draws(points, distance, acceptance, jumps, r_hat, half + len(trace), step, radius)
 
 
 def _support(metric: Metric, codes: Tensor | None, radius: float | None) -> tuple[Tensor, float]:
@@ -116,8 +123,9 @@ def _support(metric: Metric, codes: Tensor | None, radius: float | None) -> tupl
 
 def _r_hat(trace: Tensor) -> float:
     """√(total variance / variance within chains) of `trace` (steps, chains, k), at worst."""
-    total, within = trace.flatten(0, 1).var(0), trace.var(0).mean(0)
-    return (total / within)[total > 0].max().sqrt().item()
+    ratios = trace.flatten(0, 1).var(0) / trace.var(0).mean(0)
+    ratios[-1] = ratios[-1].nan_to_num(1)  # a constant log-density is fine, a constant point is not
+    return ratios.nan_to_num(math.inf, math.inf).max().sqrt().item()
 
 
 class _Chains:

@@ -5,6 +5,7 @@ z_K and a correction c, such that log p(x, z_K) + c − log q(z₀ | x) is a log
 The Jacobian of the tempering cancels against the scale of the first momentum.
 """
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from workflow_lib.models.settings import FlowSettings, ModelSettings
 
 # z (n, d) -> the decoder's output there, and the force −∇U (n, d).
 Dynamics = Callable[[Tensor], tuple[Tensor, Tensor]]
+TOLERANCE = 1e-3  # of a fixed point, relative to the momentum or the move
 
 
 class Batch(NamedTuple):
@@ -64,6 +66,10 @@ class HamiltonianFlow(nn.Module):
 
 def _times(matrices: Tensor, vectors: Tensor) -> Tensor:
     return (matrices * vectors[..., None, :]).sum(-1)
+
+
+def _close(iterate: Tensor, following: Tensor) -> Tensor:
+    return (following - iterate).norm(dim=-1) <= TOLERANCE * iterate.norm(dim=-1)
 
 
 def _half_log_det(factor: Tensor) -> Tensor:
@@ -131,7 +137,7 @@ class RiemannianFlow(HamiltonianFlow):
 
     def forward(self, z: Tensor, noise: Tensor, dynamics: Dynamics, batch: Batch | None) -> Arrival:
         if batch is None:
-            return self._exact(z, noise, dynamics, self.metric())
+            return self._exact(z, noise, dynamics, self.metric(), checked=True)
         factors = self.factors(batch.x)
         matrices = factors @ factors.mT * batch.present[:, None, None]
         field = CentroidField(batch.codes, matrices, *self.scales)
@@ -146,20 +152,36 @@ class RiemannianFlow(HamiltonianFlow):
             kick = 0.5 * self.flow.step_size * place.force(momentum + kick)
         return kick
 
-    def _exact(self, z: Tensor, noise: Tensor, dynamics: Dynamics, field: CentroidField) -> Arrival:
-        """ρ₀ ~ N(0, G / β₀). The flow keeps volume as far as its fixed points have converged."""
+    def _exact(
+        self,
+        z: Tensor,
+        noise: Tensor,
+        dynamics: Dynamics,
+        field: CentroidField,
+        checked: bool = False,
+    ) -> Arrival:
+        """ρ₀ ~ N(0, G / β₀), and both implicit stages are solved by fixed-point iteration.
+
+        The flow keeps volume only where those converge. Elsewhere a weight can overstate p(x),
+        so a `checked` flow gives such draws the weight zero.
+        """
         half, place = 0.5 * self.flow.step_size, _Place(z, field, dynamics)
-        start = place.factor()
-        momentum = _times(place.metric, _times(start, noise)) / self.flow.tempering  # GC = C⁻ᵀ
-        for factor in cooling(self.flow):
-            momentum = momentum + self._half_kick(place, momentum)
-            drift = half * _times(place.cometric, momentum)
-            z = place.z + 2 * drift
+        factor = place.factor()
+        start = 0.5 * noise.square().sum(-1) - _half_log_det(factor)
+        momentum = _times(place.metric, _times(factor, noise)) / self.flow.tempering  # GC = C⁻ᵀ
+        for scale in cooling(self.flow):
+            kicked = momentum + self._half_kick(place, momentum)
+            drift = half * _times(place.cometric, kicked)
+            move = 2 * drift
             for _ in range(self.flow.iterations - 1):
-                z = place.z + drift + half * _times(field.cometric(z), momentum)
-            place = _Place(z, field, dynamics)
-            momentum = factor * (momentum + half * place.force(momentum))
-        return _arrive(place, momentum, 0.5 * noise.square().sum(-1) - _half_log_det(start))
+                move = drift + half * _times(field.cometric(place.z + move), kicked)
+            before, place = place, _Place(place.z + move, field, dynamics)
+            if checked:
+                solved = _close(kicked, momentum + half * before.force(kicked))
+                solved &= _close(move, drift + half * _times(place.cometric, kicked))
+                start = start.where(solved, -math.inf)
+            momentum = scale * (kicked + half * place.force(kicked))
+        return _arrive(place, momentum, start)
 
     def _published(
         self, z: Tensor, kick: Tensor, dynamics: Dynamics, field: CentroidField

@@ -1,6 +1,7 @@
 """One optimisation step for a stack of models, and its replay as a CUDA graph."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -20,7 +21,8 @@ def stacked_step(
     vectorised pass serves them all and a model can leave without touching the others' state.
     """
     names = [name for name, _ in models[0].named_parameters()]
-    owned = [list(model.parameters()) for model in models]
+    owned: list[list[Tensor]] = [list(model.parameters()) for model in models]
+    optimiser.zero_grad()  # it skips parameters that have no gradient
 
     def loss(parameters: list[Tensor], *batch: Tensor) -> Tensor:
         return torch.func.functional_call(
@@ -29,23 +31,21 @@ def stacked_step(
 
     def step(x: Tensor, noise: Tensor, present: Tensor) -> Tensor:
         if len(models) == 1:
-            losses = models[0](x[0], noise[0], present[0])[None]
-            gradients = [g[None] for g in torch.autograd.grad(losses, owned[0])]
+            stacked, losses = owned[0], models[0](x[0], noise[0], present[0])[None]
         else:
             stacked = [torch.stack(same) for same in zip(*owned, strict=True)]
             losses = torch.vmap(loss)(stacked, x, noise, present)
-            gradients = list(torch.autograd.grad(losses.sum(), stacked))
-        gradients = [gradient.contiguous() for gradient in gradients]
+        gradients = [g.contiguous() for g in torch.autograd.grad(losses.sum(), stacked)]
         if clip is not None:
-            norms = torch.stack([g.flatten(1).norm(dim=1) for g in gradients]).norm(dim=0)
+            rows = [gradient.view(len(models), -1) for gradient in gradients]
+            norms = torch.stack([row.norm(dim=1) for row in rows]).norm(dim=0)
             factors = (clip / norms).clamp(max=1)[:, None]
-            for gradient in gradients:
-                gradient.view(len(models), -1).mul_(factors)
-        for index, parameters in enumerate(owned):
-            for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter.grad = gradient[index]
+            for row in rows:
+                row.mul_(factors)
+        shares = [gradients] if len(models) == 1 else zip(*gradients, strict=True)
+        for parameter, gradient in zip(chain(*owned), chain(*shares), strict=True):
+            parameter.grad = gradient
         optimiser.step()
-        optimiser.zero_grad()
         return losses.detach()
 
     return step

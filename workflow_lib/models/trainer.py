@@ -91,6 +91,7 @@ class _Run:
     def _finish(self) -> None:
         for parameter, best in zip(self.model.parameters(), self.best_weights, strict=False):
             parameter.copy_(best)
+        self.model.zero_grad()
         self.model.eval().set_centroids(self.x)
         self.best_weights, self.finished = [], True
 
@@ -115,7 +116,8 @@ def _train_together(runs: list[_Run], settings: TrainingSettings) -> None:
         index = [_cycled(part, width) + offsets[run] for run, part in zip(runs, rows, strict=True)]
         noise = torch.stack([_cycled(part, width) for part in noises])
         present = torch.arange(width) < torch.tensor(counts)[:, None]
-        losses = step(x[torch.stack(index)], noise.to(x), present.to(x))
+        batch = x.index_select(0, torch.cat(index).to(x.device)).unflatten(0, present.shape)
+        losses = step(batch, noise.to(x), present.to(x))
         for run, loss, count in zip(runs, losses.tolist(), counts, strict=True):
             run.record(loss, count)
         if any(run.finished for run in runs):

@@ -98,6 +98,7 @@ class VAE(nn.Module):
         """Importance-sampled log p(x), shape (n,); in expectation it rises to the truth with `draws`.
 
         Every RHVAE is scored with the exact flow under its stored metric, whatever its objective.
+        A draw whose flow fails counts as zero, which can only lower the estimate.
         """
         x = x.flatten(1)
         like, weights = next(self.parameters()), []
@@ -112,7 +113,8 @@ class VAE(nn.Module):
             ratio = self.prior.log_ratio(end.z, self.encode, generator)
             start = gaussian_log_density(z, mean, log_variance)
             weights.append(self._log_joint(part, end) + ratio - start)
-        return torch.cat(weights).view(len(x), draws).logsumexp(1) - math.log(draws)
+        finite = torch.cat(weights).nan_to_num(-math.inf, -math.inf, -math.inf)
+        return finite.view(len(x), draws).logsumexp(1) - math.log(draws)
 
     def _transport(self, x: Tensor, z: Tensor, noise: Tensor, batch: Batch | None) -> Arrival:
         """Carry z₀ along the posterior's flow, if it has one."""
