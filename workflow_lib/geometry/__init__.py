@@ -11,6 +11,7 @@ from workflow_lib.geometry._distances import (
 from workflow_lib.geometry._exp import exp
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
 from workflow_lib.geometry._graph import LatentGraph
+from workflow_lib.geometry._grid import GridDistances, grid_distances
 from workflow_lib.geometry._kernels import (
     LocalCovarianceMetric,
     RBFConformalMetric,
@@ -19,6 +20,7 @@ from workflow_lib.geometry._kernels import (
 from workflow_lib.geometry._latent import DecoderMetric, PriorMetric
 from workflow_lib.geometry._likelihood import MetricFit, fit_metric
 from workflow_lib.geometry._mean import ConvergenceWarning, frechet_mean
+from workflow_lib.geometry._medoids import Medoids, k_medoids
 from workflow_lib.geometry._metrics import ConformalMetric, MatrixMetric, Metric, PullbackMetric
 from workflow_lib.geometry._networks import RBFDeviation, TanhNetwork
 from workflow_lib.geometry._sampling import Draws, run_chains, sample
@@ -33,9 +35,11 @@ __all__ = [
     "Draws",
     "Estimate",
     "Geodesics",
+    "GridDistances",
     "LatentGraph",
     "LocalCovarianceMetric",
     "MatrixMetric",
+    "Medoids",
     "Metric",
     "MetricFit",
     "PriorMetric",
@@ -49,6 +53,8 @@ __all__ = [
     "fit_metric",
     "frechet_mean",
     "geodesic",
+    "grid_distances",
+    "k_medoids",
     "normal_coordinates",
     "pairwise_distances",
     "run_chains",

@@ -1,0 +1,43 @@
+from itertools import combinations
+
+import pytest
+import torch
+
+from workflow_lib.geometry import ConformalMetric, grid_distances, k_medoids
+
+
+def test_grid_distances_match_the_hyperbolic_plane():
+    def exact(a, b):
+        return torch.acosh(1 + torch.cdist(a, b) ** 2 / (2 * a[:, 1:] * b[:, 1]))
+
+    points = torch.rand(12, 2, dtype=torch.float64) * 2 + 1
+    points[-1] = points[0]
+    found = grid_distances(ConformalMetric(lambda z: z[..., 1] ** -2), points, 60)
+    for value, ends in ((found.between, points), (found.maps.flatten(1), found.grid.flatten(0, 1))):
+        truth = exact(points, ends)
+        assert (value >= 0.999 * truth - 1e-6).all() and (value <= 1.03 * truth + 0.01).all()
+    assert found.between[0, -1] == 0
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_k_medoids_finds_the_optimum_of_an_exhaustive_search(k):
+    points = torch.randn(20, 2)
+    distances = torch.cdist(points, points)
+    costs = {rows: distances[list(rows)].amin(0).sum() for rows in combinations(range(20), k)}
+    found = k_medoids(distances, k)
+    assert found.cost == pytest.approx(min(costs.values()))
+    assert distances[found.medoids[found.labels], range(20)].sum() == pytest.approx(found.cost)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: k_medoids(torch.ones(2, 3), 1), "square"),
+        (lambda: k_medoids(torch.ones(2, 2), 3), "`k`"),
+        (lambda: grid_distances(ConformalMetric(torch.sum), torch.randn(4, 3)), r"\(n, 2\)"),
+        (lambda: grid_distances(ConformalMetric(torch.sum), torch.ones(4, 2)), "distinct"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
