@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test lint format
+.PHONY: all test lint format peers
 all: .venv/installed
 	$(BIN)/snakemake --cores all $(ARGS)
 
@@ -20,6 +20,10 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/snakefmt Snakefile rules
+
+# Optional: the other libraries that the speed comparisons run.
+peers: .venv/installed
+	$(BIN)/pip install --quiet --no-deps --requirement envs/peers.txt
 
 .venv/installed: envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -12,6 +12,7 @@ include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/models.smk"
 include: "rules/geodesics.smk"
+include: "rules/solvers.smk"
 include: "rules/report.smk"
 
 

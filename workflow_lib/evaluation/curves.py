@@ -39,6 +39,14 @@ class Solution:
     restarted: np.ndarray  # (n,), whether the first attempt failed
     seconds: np.ndarray  # (n,); a batched solver's total is shared equally
 
+    @classmethod
+    def of_batch(cls, points: Tensor, log: Tensor, converged: Tensor, seconds: float) -> "Solution":
+        """The answer of a solver that was timed on all pairs together."""
+        shared = np.full(len(points), seconds / len(points))
+        return cls(
+            points.numpy(), log.numpy(), converged.numpy(), np.zeros(len(points), bool), shared
+        )
+
     def save(self, folder: Path) -> None:
         np.savez(folder / "solution.npz", **vars(self))
 
@@ -71,6 +79,7 @@ def score(metric: Metric, solutions: Mapping[str, Solution]) -> dict[str, dict[s
             "failed": 1 - solution.converged.mean(),
             "restarted": solution.restarted.mean(),
             "within 0.1%": (finite & (lengths[name] <= 1.001 * best)).mean(),
+            "median excess": np.median(np.where(finite, lengths[name] / best - 1, np.inf)),
             "within 1%": (finite & (lengths[name] <= 1.01 * best)).mean(),
         }
     return scores

@@ -1,15 +1,15 @@
 """Results as tidy rows: one measure of one method in one repeat."""
 
+import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from workflow_lib.runtime import describe_device, describe_versions
 from workflow_lib.settings import Context
 
 if TYPE_CHECKING:
+    import pandas as pd
     import torch
 
 COLUMNS = ["dataset", "method", "seed", "measure", "value", "reason", "device", "versions"]
@@ -37,13 +37,16 @@ class Rows:
         self._rows.append(self._shared | row | factors)
 
     def save(self, folder: Path) -> None:
-        pd.DataFrame(self._rows).to_json(
-            folder / "rows.json", orient="table", index=False, double_precision=15
+        (folder / "rows.json").write_text(
+            json.dumps(self._rows, default=lambda scalar: scalar.item()), encoding="utf-8"
         )
 
 
-def read_rows(folders: Iterable[Path]) -> pd.DataFrame:
+def read_rows(folders: Iterable[Path]) -> "pd.DataFrame":
     """The rows of several jobs, with factors between `dataset` and `method`."""
-    tables = [pd.read_json(folder / "rows.json", orient="table") for folder in folders]
-    rows = pd.concat(tables, ignore_index=True)
+    import pandas as pd
+
+    rows = pd.DataFrame(
+        [row for folder in folders for row in json.loads((folder / "rows.json").read_bytes())]
+    )
     return rows[[COLUMNS[0], *rows.columns.drop(COLUMNS), *COLUMNS[1:]]]

@@ -15,3 +15,15 @@ class PairSettings(Settings):
     points_per_class: int
     across_classes: bool = False
     count: int | None = None  # keep only this many of the pairs
+
+
+class Entry(Settings):
+    """A solver at one setting, in a race."""
+
+    solver: str
+    setting: str  # its name in tables
+    options: dict[str, int | float]
+    dtype: Literal["float32", "float64"] = "float64"
+    default: bool = False  # the solver's setting for the headline comparison
+    as_callable: bool = False  # hide a conformal metric's closed-form derivatives
+    limit: int | None = None  # solve only this many of the pairs

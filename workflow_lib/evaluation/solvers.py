@@ -28,9 +28,10 @@ def solve_batched(
     geometry.geodesic(metric, start[:1], end[:1], tolerance=tolerance)
     began = time.process_time()
     paths = geometry.geodesic(metric, start, end, tolerance=tolerance)
-    seconds = np.full(len(start), (time.process_time() - began) / len(start))
-    points, converged = paths.points(torch.from_numpy(TIMES)).numpy(), paths.converged.numpy()
-    return Solution(points, paths.log.numpy(), converged, np.zeros_like(converged), seconds)
+    seconds = time.process_time() - began
+    return Solution.of_batch(
+        paths.points(torch.from_numpy(TIMES)), paths.log, paths.converged, seconds
+    )
 
 
 def _collocate(metric: geometry.Metric, curve: CubicSpline, tolerance: float) -> Any:

@@ -1,7 +1,7 @@
 """The search for each pair's shortest curve: competing starts, refined mesh by mesh."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -52,7 +52,7 @@ class Candidates:
         return Candidates(*(column[rows] for column in vars(self).values()))
 
     def on_mesh(self, elements: int) -> "Candidates":
-        return Candidates(**vars(self) | {"curves": self.curves.remeshed(elements)})
+        return replace(self, curves=self.curves.remeshed(elements))
 
 
 class Search:

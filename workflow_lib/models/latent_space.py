@@ -85,9 +85,18 @@ class LatentSpace:
         (folder / "calibration.json").write_text(calibration.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path | str, dtype: torch.dtype = torch.float64) -> "LatentSpace":
+    def load(
+        cls,
+        folder: Path | str,
+        dtype: torch.dtype = torch.float64,
+        device: torch.device | str = "cpu",
+    ) -> "LatentSpace":
         folder = Path(folder)
-        model, (codes, labels) = load_model(folder).to(dtype), load_codes(folder)
+        model, (codes, labels) = load_model(folder).to(device, dtype), load_codes(folder)
         calibration = Calibration(**json.loads((folder / "calibration.json").read_bytes()))
-        conformal, pullback = build_metrics(model, load_precision(folder, dtype), calibration)
-        return cls(model, codes.to(dtype), labels, {"conformal": conformal, "pull-back": pullback})
+        conformal, pullback = build_metrics(
+            model, load_precision(folder, dtype, device), calibration
+        )
+        return cls(
+            model, codes.to(device, dtype), labels, {"conformal": conformal, "pull-back": pullback}
+        )

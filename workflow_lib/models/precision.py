@@ -64,7 +64,11 @@ def save_precision(network: RBFDeviation, folder: Path) -> None:
     save_file(tensors, folder / "precision.safetensors")
 
 
-def load_precision(folder: Path, dtype: torch.dtype = torch.float32) -> RBFDeviation:
+def load_precision(
+    folder: Path, dtype: torch.dtype, device: torch.device | str = "cpu"
+) -> RBFDeviation:
     tensors = load_file(folder / "precision.safetensors")
     floor = tensors.pop("floor").item()
-    return RBFDeviation(floor=floor, **{name: tensor.to(dtype) for name, tensor in tensors.items()})
+    return RBFDeviation(
+        floor=floor, **{name: tensor.to(device, dtype) for name, tensor in tensors.items()}
+    )

@@ -1,6 +1,6 @@
 """A hash of exactly the code that a script can reach.
 
-Starting from the script, names are followed through the library's imports, one top-level
+Starting from the script's `main`, names are followed through the library's imports, one top-level
 definition at a time. Comments, docstrings and layout do not count; the versions of the
 third-party packages that the reached code names do.
 """
@@ -103,7 +103,7 @@ class Fingerprints:
     def _hash(self, script: str) -> str:
         code: set[str] = set()
         seen: set[Symbol] = set()
-        pending: set[Symbol] = {(f"scripts.{script}", None)}
+        pending: set[Symbol] = {(f"scripts.{script}", "main")}
         if f"scripts.{script}" not in self._paths:
             raise FileNotFoundError(f"there is no scripts/{script}.py")
         while pending:

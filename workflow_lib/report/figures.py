@@ -25,7 +25,7 @@ matplotlib.rcParams.update(
 
 
 def panels(
-    rows: int, columns: int, width: float = 4.0, height: float = 3.2, **shared: bool
+    rows: int, columns: int, width: float = 4.0, height: float = 3.2, **shared: bool | str
 ) -> tuple[Figure, np.ndarray]:
     """A figure and its axes (rows, columns), each about `width` × `height` inches."""
     figure = Figure((width * columns, height * rows), layout="constrained")

@@ -13,7 +13,7 @@ from workflow_lib.evaluation.settings import ACCURATE, METRICS, OURS, PUBLISHED
 from workflow_lib.linear.pca import Whitening
 from workflow_lib.report import geodesics_figures as figures
 from workflow_lib.report.geodesics_figures import Run
-from workflow_lib.report.tables import number, over_repeats
+from workflow_lib.report.tables import number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 
 
@@ -116,10 +116,6 @@ def _paired_time_ratios(runs: Sequence[Run]) -> pd.DataFrame:
     )
 
 
-def _span(values: pd.Series) -> str:
-    return "–".join(dict.fromkeys([number(values.min()), number(values.max())]))
-
-
 def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame) -> None:
     def failures(metric: str, method: str, measure: str = "failed") -> str:
         pairs = _by_repeat(rows, metric, method, "pairs")
@@ -143,12 +139,12 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
     )
     ours, scipy = (_by_repeat(rows, "conformal", m, "ms a pair").mean() for m in (OURS, ACCURATE))
     section.finding(
-        f"Under the conformal metric latentbench's solver takes {_span(ours)} ms a pair, "
-        f"{_span(scipy / ours)}× less than SciPy at the same tolerance. It fails on "
+        f"Under the conformal metric latentbench's solver takes {span(ours)} ms a pair, "
+        f"{span(scipy / ours)}× less than SciPy at the same tolerance. It fails on "
         f"{failures('conformal', OURS)} pairs, and SciPy on {failures('conformal', ACCURATE)}."
     )
     section.finding(
-        f"The paper's own method takes {_span(slowdown.mean())}× as long under the pull-back as "
+        f"The paper's own method takes {span(slowdown.mean())}× as long under the pull-back as "
         f"under the conformal metric. It fails on {failures('pull-back', PUBLISHED)} pull-back pairs "
         f"and {failures('conformal', PUBLISHED)} conformal ones; latentbench's solver reports "
         f"{failures('pull-back', OURS)} pull-back pairs as not converged."

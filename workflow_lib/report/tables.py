@@ -28,11 +28,16 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def span(values: pd.Series) -> str:
+    """The range of `values`, as "low–high" or as one number."""
+    return "–".join(dict.fromkeys([number(values.min()), number(values.max())]))
+
+
 def over_repeats(rows: pd.DataFrame, by: Sequence[str], measures: Sequence[str]) -> pd.DataFrame:
     """A table of each measure's mean and standard deviation over repeats, in the rows' order."""
     wide = rows.pivot_table("value", [*by, "seed"], "measure", sort=False)
     groups = wide.reindex(columns=measures).groupby(level=list(by), sort=False)
-    table = groups.mean().join(groups.std(), rsuffix=SPREAD)
+    table = groups.mean().join(groups.std().add_suffix(SPREAD))
     return table[[name for m in measures for name in (m, m + SPREAD)]].reset_index()
 
 

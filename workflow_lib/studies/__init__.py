@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from workflow_lib.studies import geodesics
+from workflow_lib.studies import geodesics, solvers
 from workflow_lib.studies.base import Study
 
-STUDIES: dict[str, Study[Any]] = {study.about.name: study for study in (geodesics.STUDY,)}
+STUDIES: dict[str, Study[Any]] = {
+    module.STUDY.about.name: module.STUDY for module in (geodesics, solvers)
+}

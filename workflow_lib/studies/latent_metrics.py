@@ -1,9 +1,9 @@
 """The metric paper's chain from images to two calibrated metrics, which several studies share."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, PositiveInt
 
 from workflow_lib.models.settings import (
     CalibrationSettings,
@@ -35,8 +35,10 @@ class ChainSettings(Settings):
     dataset: Literal["mnist", "mnist-5k", "fashion-mnist"] = Field(
         "mnist", description="The images"
     )
-    classes: Several[NonNegativeInt] = Field((0, 1, 2), description="The classes to keep")
-    components: PositiveInt = Field(100, description="Whitened principal components")
+    classes: Several[Annotated[int, Field(ge=0, le=9)]] = Field(
+        (0, 1, 2), description="The classes to keep"
+    )
+    components: int = Field(100, ge=1, le=784, description="Whitened principal components")
     latent_dims: Several[PositiveInt] = Field((2, 3, 5, 10), description="One VAE for each d")
     hidden: tuple[PositiveInt, ...] = Field(
         (128, 128), min_length=1, description="Widths of the tanh layers"

@@ -1,0 +1,5 @@
+"""Write the solvers study's section of the report."""
+
+from workflow_lib.report.solvers import summarise
+
+main = summarise

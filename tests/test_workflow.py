@@ -1,0 +1,122 @@
+"""The whole workflow at the smoke scale, from a copy of the project with an awkward path."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from workflow_lib.studies import STUDIES
+
+ROOT = Path(__file__).parents[1]
+SMOKE = ("--config", "scale=smoke", "device=cpu")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, snakemake):
+    folder = tmp_path_factory.mktemp("workflow") / "a 'b' c"
+    for name in ("rules", "scripts", "workflow_lib", "envs", "profiles"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("Snakefile", "config.yaml"):
+        shutil.copy(ROOT / name, folder)
+    snakemake(folder, *SMOKE, root=folder)
+    return folder
+
+
+@pytest.fixture
+def run(project, snakemake):
+    return lambda *arguments, **options: snakemake(project, *arguments, root=project, **options)
+
+
+def pending(output):
+    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
+
+
+def test_the_outputs_are_whole(project):
+    results = project / "results"
+    page = (results / "report.html").read_text()
+    figures = list((results / "figures").glob("*.png"))
+    assert page.count('src="data:image/png;base64,') == page.count("src=") == len(figures) > 0
+    assert all(figure.with_suffix(".pdf").exists() for figure in figures)
+    assert not re.search(r"\bnan\b", re.sub('base64,[^"]*', "", page))
+    assert str(project.parent) not in page + (results / "run.json").read_text()
+    for table in (results / "tables").glob("*.csv"):
+        assert len(pd.read_csv(table))
+        assert table.stem.endswith("_rows") or all(
+            table.with_suffix(s).exists() for s in (".md", ".tex")
+        )
+    claims = pd.read_csv(results / "claims.csv")
+    assert list(claims) == ["claim", "source", "published", "measured", "scale", "verdict"]
+    assert len(claims) == sum(len(study.about.claims) for study in STUDIES.values())
+    assert set(claims["verdict"]) <= {"inconclusive", "not run"}  # a smoke run settles nothing
+
+
+def test_our_solver_is_right_in_the_workflow(project):
+    rows = pd.read_csv(project / "results" / "tables" / "geodesics_rows.csv")
+    ours = rows.query("method == 'latentbench' and metric == 'conformal'").groupby("measure")[
+        "value"
+    ]
+    assert ours.max()["failed"] == 0 and ours.min()["within 0.1%"] == 1
+
+
+def test_a_second_run_does_nothing_even_without_metadata(project, run):
+    shutil.rmtree(project / ".snakemake")
+    assert "Nothing to be done" in run(*SMOKE)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "rules"),
+    [
+        ("report/geodesics_figures.py", "crimson", "navy", {"summarise_geodesics"}),
+        ("report/page.html", "What was found", "Findings", set()),
+        (
+            "geometry/_newton.py",
+            "REACH = 0.25",
+            "REACH = 0.2",
+            {"solve", "score_curves", "interpolate", "summarise_geodesics"},
+        ),
+    ],
+)
+def test_an_edit_reruns_only_what_it_affects(project, run, file, old, new, rules):
+    path = project / "workflow_lib" / file
+    text = path.read_text()
+    path.write_text(text.replace(old, new))
+    output = run("--dry-run", *SMOKE, "studies=[geodesics]")
+    path.write_text(text)
+    assert pending(output) == rules | {"publish", "all"}
+
+
+def test_the_same_seed_gives_the_same_numbers(project, snakemake, tmp_path):
+    snakemake(
+        tmp_path,
+        "--until",
+        "magnify",
+        *SMOKE,
+        "studies=[geodesics]",
+        "settings={geodesics: {latent_dims: [2]}}",
+    )
+    (again,) = tmp_path.glob("results/store/magnify/*/pull-back.npz")
+    np.testing.assert_array_equal(
+        np.load(again)["box"], np.load(project / again.relative_to(tmp_path))["box"]
+    )
+
+
+def test_a_wrong_key_stops_before_any_job(run):
+    output = run("--config", "sede=1", succeeds=False)
+    assert "did you mean 'seed'" in output and not pending(output) and "Traceback" not in output
+
+
+def test_snakemake_makes_its_own_report(project, run):
+    run("--report", "snakemake.html", *SMOKE)
+    assert "geodesics_efficiency.png" in (project / "snakemake.html").read_text()
+
+
+def test_going_back_to_an_earlier_selection_publishes_it_again(project, run):
+    record = (project / "results" / "run.json").read_text()
+    run(*SMOKE, "studies=[solvers]")
+    assert not list((project / "results" / "tables").glob("geodesics_*"))
+    shutil.rmtree(project / ".snakemake")
+    assert pending(run(*SMOKE)) == {"publish", "all"}
+    assert (project / "results" / "run.json").read_text() == record
