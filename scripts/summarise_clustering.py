@@ -1,0 +1,5 @@
+"""Write the clustering study's section of the report."""
+
+from workflow_lib.report.clustering import summarise
+
+main = summarise

@@ -1,0 +1,23 @@
+"""What the reports on the lecture's small image sets share."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from workflow_lib.evaluation.rows import read_rows
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def title(dataset: str) -> str:
+    return "shapes (simulated)" if dataset == "shapes" else dataset
+
+
+def first_repeat(runs: Sequence[Path]) -> dict[str, Arrays]:
+    """The arrays of each data set's first run."""
+    shown: dict[str, Arrays] = {}
+    for run in runs:
+        if (name := read_rows([run])["dataset"].iloc[0]) not in shown:
+            shown[name] = dict(np.load(run / "arrays.npz"))
+    return shown
