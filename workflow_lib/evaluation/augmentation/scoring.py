@@ -1,0 +1,66 @@
+"""Scores of arms and generators on one draw. No generator is scored unless its record is clean."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from workflow_lib.data.splits import Samples
+from workflow_lib.evaluation.augmentation.arms import training_set
+from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS, Predict
+from workflow_lib.evaluation.augmentation.draws import Draw
+from workflow_lib.evaluation.augmentation.generators import Synthetic
+from workflow_lib.evaluation.augmentation.memorisation import memorisation
+from workflow_lib.evaluation.augmentation.provenance import check_seen
+from workflow_lib.evaluation.augmentation.settings import UNSEEN, Changes, Trial
+from workflow_lib.evaluation.augmentation.warps import NotApplicableError
+from workflow_lib.evaluation.rows import Rows
+from workflow_lib.runtime import progress
+
+
+def accuracies(predict: Predict, samples: Samples, split: str) -> dict[str, float]:
+    """In percent. The balanced accuracy is the mean over classes of each one's accuracy."""
+    right = 100.0 * (predict(samples.x) == samples.y)
+    recalls = [right[samples.y == label].mean() for label in np.unique(samples.y)]
+    return {
+        f"{split} accuracy": right.mean(),
+        f"{split} balanced accuracy": float(np.mean(recalls)),
+    }
+
+
+def score(
+    rows: Rows,
+    draw: Draw,
+    synthetic: Mapping[str, Synthetic],
+    trials: Sequence[Trial],
+    changes: Changes,
+    seed: int,
+    device: torch.device,
+) -> None:
+    """Add to `rows` each generator's memorisation, and the accuracies in every arm of `trials`."""
+    for name, made in synthetic.items():
+        check_seen(name, made.record.seen, draw.train.x)
+    failures = {name: made.record.failure for name, made in synthetic.items()}
+    samples = {name: made.samples for name, made in synthetic.items() if not failures[name]}
+
+    about = {"trial": "generators", "classifier": "", "real": False, "count": 0}
+    sizes = {f"{name} samples": len(split) for name, split in vars(draw).items()}
+    rows.add(UNSEEN, memorisation(draw.validation, draw.train, draw.test) | sizes, **about)
+    for name in samples:
+        measures = memorisation(samples[name], draw.train, draw.test)
+        rows.add(name, measures | synthetic[name].record.diagnostics, **about)
+
+    for trial, arm in progress([(t, arm) for t in trials for arm in t.arms], "arms"):
+        place = {"trial": trial.name, "classifier": trial.classifier}
+        place |= arm.model_dump(include={"real", "count"})
+        if failures.get(arm.method):
+            rows.fail(arm.method, failures[arm.method], **place)
+            continue
+        test = draw.test.take(np.arange(len(draw.test))[: trial.test_size])
+        try:
+            data = training_set(arm, draw.train, samples, changes, seed)
+            predict = CLASSIFIERS[trial.classifier](data, trial.network, seed, device)
+            measures = accuracies(predict, draw.validation, "validation")
+            rows.add(arm.method, measures | accuracies(predict, test, "test"), **place)
+        except (FloatingPointError, NotApplicableError) as error:
+            rows.fail(arm.method, str(error), **place)

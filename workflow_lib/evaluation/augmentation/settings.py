@@ -1,0 +1,102 @@
+"""Settings of the augmentation benchmark. Imports nothing heavy, so planning stays quick."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from workflow_lib.models.settings import ModelSettings, TrainingSettings
+from workflow_lib.settings import Settings
+
+ClassifierName = Literal["DenseNet", "MLP", "random forest", "k-NN", "SVM"]
+# Methods. All but the first three have a generator.
+BASELINE, BASIC, WARPS = "baseline", "basic", "warps"
+VAE, PUBLISHED, EXACT, MORPHS = "VAE", "RHVAE published", "RHVAE exact", "morphs + warps"
+UNSEEN = "unseen real"  # stands beside the generators in the memorisation measure
+
+
+class DrawSettings(Settings):
+    """A small labelled set, drawn from a data set's training file."""
+
+    per_class: int = Field(50, ge=3, description="Samples a class, validation included")
+    validation_share: float = Field(0.2, gt=0, lt=1, description="Of each class's samples")
+    least_share: float = Field(
+        1.0, gt=0, le=1, description="Classes keep from this share to all of their samples"
+    )
+    development: PositiveInt | None = Field(
+        None, description="Score on this many unused samples of the training file; null: test file"
+    )
+
+
+class WarpSettings(Settings):
+    """Standard deviations of a random warp, in coordinates that span [−1, 1]."""
+
+    linear: NonNegativeFloat = Field(0.13, description="Of each entry of the linear map")
+    shift: NonNegativeFloat = Field(0.07, description="Of the translation")
+    elastic: NonNegativeFloat = Field(0.07, description="Of the displacement at each knot")
+    knots: int = Field(5, ge=2, description="Knots of the elastic field along each axis")
+
+
+class BasicSettings(Settings):
+    """The lecture's basic augmentation. It names the three changes but not their sizes."""
+
+    noise: NonNegativeFloat = Field(0.1, description="Standard deviation of the added noise")
+    crop: float = Field(0.85, gt=0, le=1, description="Least share of each axis that a crop keeps")
+    degrees: NonNegativeFloat = Field(15, description="Largest rotation")
+
+
+class Changes(Settings):
+    """The classical transforms."""
+
+    basic: BasicSettings = BasicSettings()
+    warps: WarpSettings = WarpSettings()
+
+
+class AutoencoderSettings(Settings):
+    """A VAE as a generator. It samples its learned metric if it has one, and else its prior."""
+
+    model: ModelSettings
+    training: TrainingSettings
+
+
+class MorphSettings(Settings):
+    """A generator that deforms a sample towards a similar one of its class."""
+
+    neighbours: PositiveInt = Field(20, description="A sample's partners are among its nearest")
+    partners: PositiveInt = Field(6, description="Samples that each sample is registered to")
+    knots: int = Field(6, ge=2, description="Knots of a deformation along each axis")
+    stiffness: NonNegativeFloat = Field(0.06, description="Weight on the deformation's roughness")
+    iterations: PositiveInt = Field(30, description="Adam steps of the registration")
+    overshoot: NonNegativeFloat = Field(0.25, description="Reach past either end of a morph")
+
+
+class Arm(Settings):
+    """One way to fill a training set."""
+
+    method: str
+    count: int = 0  # samples a class that the method adds; for `basic`, the factor on the size
+    real: bool = True  # false: synthetic samples only
+    warped: bool = False  # warp the generator's samples, and add as many warped real ones
+
+
+class NetworkSettings(Settings):
+    """A neural classifier and its training, which is the same in every arm."""
+
+    steps: PositiveInt = Field(10_000, description="AdamW steps on a one-cycle schedule")
+    batch_size: int = Field(64, ge=2, description="Samples a step")
+    learning_rate: PositiveFloat = Field(0.02, description="At the peak of the cycle")
+    weight_decay: NonNegativeFloat = Field(0.05, description="AdamW's decay")
+    label_smoothing: float = Field(0.1, ge=0, lt=1, description="Of the cross-entropy")
+    depth: int = Field(20, ge=10, description="DenseNet: (depth − 4) // 6 layers in each block")
+    growth: PositiveInt = Field(10, description="DenseNet: channels that a layer adds")
+    stride: PositiveInt = Field(1, description="DenseNet: stride of the first convolution")
+    hidden: PositiveInt = Field(400, description="MLP: width of the hidden layer")
+
+
+class Trial(Settings):
+    """Arms to compare. They share one classifier and its settings, and so its number of steps."""
+
+    name: str
+    classifier: ClassifierName
+    network: NetworkSettings
+    test_size: int | None = None  # score only this many test samples
+    arms: tuple[Arm, ...]
