@@ -104,17 +104,16 @@ def test_the_scorer_ignores_what_a_solver_says_of_its_curves():
 
 
 def test_the_published_method_restarts_from_the_graph_and_reports_failure():
-    ring = geometry.ConformalMetric(
-        lambda z: 1 / (torch.exp(-(((z.square().sum(-1) - 1) / 0.1) ** 2)) + 1e-6)
-    )
-    angles = torch.linspace(0, 2.2, 60, dtype=F64)
-    codes = torch.stack([angles.cos(), angles.sin()], 1)
+    # The straight line meets the pole of this flat cylinder; the codes lead around it.
+    cylinder = geometry.ConformalMetric(lambda z: 1 / z.square().sum(-1))
+    angles = torch.linspace(0, torch.pi, 60, dtype=F64)
+    codes = torch.stack([angles.cos(), angles.sin()], 1).round(decimals=9)
     alone, helped = (
-        solve_scipy(ring, codes[:1], codes[-1:], 0.1, graph) for graph in (None, codes)
+        solve_scipy(cylinder, codes[:1], codes[-1:], 1e-3, graph) for graph in (None, codes)
     )
     assert not alone.converged[0] and np.isnan(alone.log).all()
     assert helped.restarted[0] and helped.converged[0]
-    assert np.linalg.norm(helped.points[0], axis=1).min() > 0.9
+    np.testing.assert_allclose(helped.log[0], [0, np.pi], atol=1e-3)
 
 
 def run_race(folder, *entries):

@@ -20,6 +20,7 @@ DRIFT_WEIGHT = 10  # the change of length between meshes
 ROUGHNESS_WEIGHT = 100  # the quadrature error
 GAIN_WEIGHT = 1000  # likewise, the last Newton step gains under the tolerance over this
 UNSETTLED_MARGIN = 0.03  # how much a curve that has not settled may still shrink
+SOLE = 32  # from this many elements on, only a pair's best curve goes on: finer meshes are dear
 SAME = 0.2  # curves closer than this share of an element are one
 
 
@@ -150,6 +151,7 @@ class Search:
         best = self._rivals(pair, upper)
         nodes = found.curves.nodes
         same = norm(nodes - nodes[best]).amax(1) < SAME / found.curves.elements * norm(nodes[:, -1])
+        same |= found.curves.elements >= SOLE
         second = best != torch.arange(len(pair), device=pair.device)
         return (
             length.isfinite()

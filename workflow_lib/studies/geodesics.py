@@ -20,21 +20,24 @@ class GeodesicsSettings(ChainSettings):
         0.1, description="SciPy's tolerance in the authors' code"
     )
     tolerance: float = Field(1e-3, gt=0, lt=1, description="For our solver, and SciPy beside it")
-    slow_pairs: PositiveInt | None = Field(
-        None, description="Pairs that SciPy gets under the pull-back metric; null for all"
+    pullback_pairs: PositiveInt | None = Field(
+        None, description="Pairs under the pull-back metric; null for all"
     )
+    slow_pairs: PositiveInt | None = Field(None, description="Of those, the pairs that SciPy gets")
 
 
 def _solutions(settings: GeodesicsSettings, chain: Chain, metric: str) -> dict[str, Job]:
     """Each solver's job on one metric."""
     label = f"{chain.label}-{metric}"
+    count, limit = (
+        (settings.pullback_pairs, settings.slow_pairs) if metric == "pull-back" else (None, None)
+    )
     problem = {
         "metrics": chain.metrics,
         "metric": metric,
-        "pairs": PairSettings(points_per_class=settings.points_per_class),
+        "pairs": PairSettings(points_per_class=settings.points_per_class, count=count),
         "seed": chain.context["seed"],
     }
-    limit = settings.slow_pairs if metric == "pull-back" else None
     jobs = {
         OURS: Job("solve", label, **problem, tolerance=settings.tolerance),
         PUBLISHED: Job(
@@ -156,10 +159,10 @@ STUDY = Study(
     ),
     GeodesicsSettings,
     {
-        "reference": CHAIN_SCALES["reference"] | {"slow_pairs": 8},
-        "laptop": CHAIN_SCALES["laptop"] | {"slow_pairs": 4},
+        "reference": CHAIN_SCALES["reference"] | {"pullback_pairs": 24, "slow_pairs": 8},
+        "laptop": CHAIN_SCALES["laptop"] | {"pullback_pairs": 12, "slow_pairs": 2},
         "smoke": CHAIN_SCALES["smoke"]
-        | {"slow_pairs": 2, "points_per_class": 3, "box_samples": 500},
+        | {"pullback_pairs": 3, "slow_pairs": 1, "points_per_class": 3, "box_samples": 500},
     },
     plan,
 )

@@ -24,7 +24,7 @@ CHAIN_SCALES: dict[Scale, dict[str, Any]] = {
         "repeats": 1,
         "latent_dims": [2, 3],
         "training": {"epochs": 10},
-        "precision": {"centres": 10, "iterations": 20},
+        "precision": {"centres": 10, "iterations": 20, "bandwidth_scale": 2.5},
     },
 }
 

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveInt
 
 from workflow_lib.evaluation.claims import About
 from workflow_lib.evaluation.settings import METRICS, OURS, Entry, PairSettings
+from workflow_lib.models.settings import PrecisionSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Several
 from workflow_lib.studies.base import Setup, Study
@@ -15,6 +16,8 @@ from workflow_lib.studies.latent_metrics import CHAIN_SCALES, ChainSettings, cha
 class SolversSettings(ChainSettings):
     """The models are those of the geodesics study, and are shared with it."""
 
+    # With the paper's narrow kernels few solves converge, so errors could not be compared.
+    precision: PrecisionSettings = PrecisionSettings(bandwidth_scale=2.5)
     points_per_class: int = Field(
         10, ge=2, description="Pairs are drawn among these, across classes too"
     )
