@@ -13,6 +13,7 @@ include: "rules/data.smk"
 include: "rules/models.smk"
 include: "rules/geodesics.smk"
 include: "rules/solvers.smk"
+include: "rules/rhvae.smk"
 include: "rules/report.smk"
 
 

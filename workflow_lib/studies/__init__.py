@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from workflow_lib.studies import geodesics, solvers
+from workflow_lib.studies import clustering, geodesics, rhvae, rhvae_speed, solvers
 from workflow_lib.studies.base import Study
 
+# In the order of the report.
 STUDIES: dict[str, Study[Any]] = {
-    module.STUDY.about.name: module.STUDY for module in (geodesics, solvers)
+    module.STUDY.about.name: module.STUDY
+    for module in (geodesics, solvers, rhvae, clustering, rhvae_speed)
 }
