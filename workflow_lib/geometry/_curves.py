@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +13,26 @@ from workflow_lib.geometry._elements import Element, element, interpolate, locat
 
 DEGREE = 4  # of the solver's elements
 TABLE = 16  # sub-intervals of an element in arc-length tables
+
+
+class _Table(NamedTuple):
+    """From values at an element's q nodes to the TABLE equal cells of that element."""
+
+    edges: Tensor  # (q, TABLE + 1)
+    middles: Tensor  # (q, TABLE)
+    steps: Tensor  # (TABLE, q), differences across each cell
+
+
+@cache
+def _table(degree: int, dtype: torch.dtype, device: torch.device) -> _Table:
+    grid = torch.linspace(0, 1, 2 * TABLE + 1, dtype=dtype, device=device)
+    basis = element(degree, dtype, device).basis(grid)
+    return _Table(basis[::2].T.contiguous(), basis[1::2].T.contiguous(), basis[::2].diff(dim=0))
+
+
+def _log(speed: Tensor) -> Tensor:
+    """Speeds are interpolated in logarithms, which keeps them positive."""
+    return speed.nan_to_num(1, 1).clamp_(min=torch.finfo(speed.dtype).tiny).log_()
 
 
 @dataclass(frozen=True)
@@ -51,13 +73,6 @@ class Curves:
         nodes[:, -1] = ends
         return Curves(self.pair, nodes, self.speed, self.element)
 
-    def _table(self, speed: Tensor) -> tuple[Tensor, Tensor]:
-        """The Lagrange basis (TABLE + 1, q) and log-speeds (n, elements, TABLE + 1) on the table."""
-        grid = torch.linspace(0, 1, TABLE + 1, dtype=speed.dtype, device=speed.device)
-        basis = self.element.basis(grid)
-        tiny = torch.finfo(speed.dtype).tiny
-        return basis, speed.nan_to_num(1, 1).clamp(min=tiny).log() @ basis.T
-
     def remeshed(self, elements: int) -> "Curves":
         """The same shapes on new elements, with nodes spaced by Euclidean arc length.
 
@@ -66,16 +81,16 @@ class Curves:
         """
         new = element(DEGREE, self.nodes.dtype, self.nodes.device)
 
+        old = _table(self.element.degree, self.nodes.dtype, self.nodes.device)
+        even = torch.linspace(0, 1, elements + 1, dtype=self.nodes.dtype, device=self.nodes.device)
+
         def move(nodes: Tensor, speed: Tensor) -> list[Tensor]:
-            basis, log_speed = self._table(speed)
-            arc = shares(norm(basis.diff(dim=0) @ self.element.split(nodes)).flatten(1))
-            blend = (
-                arc + shares(log_speed[..., 1:].lerp(log_speed[..., :-1], 0.5).exp().flatten(1))
-            ) / 2
-            even = torch.linspace(0, 1, elements + 1, dtype=arc.dtype, device=arc.device)
-            targets = new.spread(interpolate(even.expand(len(arc), -1), blend, arc))
-            cell, share = locate(targets, arc)
-            moved = self.element.evaluate(nodes, (cell + share) / TABLE)
+            arc = shares(norm(old.steps @ self.element.split(nodes)).flatten(1))
+            blend = arc.lerp(shares((_log(speed) @ old.middles).exp_().flatten(1)), 0.5)
+            cell, share = locate(
+                new.spread(interpolate(even.expand(len(arc), -1), blend, arc)), arc
+            )
+            moved = self.element.evaluate(nodes, share.add_(cell).div_(TABLE))
             moved[:, 0], moved[:, -1] = 0, nodes[:, -1]
             return [moved]
 
@@ -88,7 +103,7 @@ class Curves:
 
         def walk(nodes: Tensor, speed: Tensor) -> list[Tensor]:
             # Within a cell of the table the speed is exponential, which integrates and inverts.
-            _, log_speed = self._table(speed)
+            log_speed = _log(speed) @ _table(self.element.degree, speed.dtype, speed.device).edges
             rate = log_speed.diff(dim=2).flatten(1).clamp_(-30, 30)
             rate = torch.where(rate.abs() < 1e-9, 1e-9, rate)
             growth = rate.expm1()

@@ -39,8 +39,7 @@ class Element:
 
     def basis(self, u: Tensor) -> Tensor:
         """Lagrange polynomials at positions `u` (...) in [0, 1], as (..., q)."""
-        gaps = u[..., None] - self.nodes
-        terms = self.barycentric / torch.where(gaps == 0, 1e-20, gaps)
+        terms = self.barycentric / (u[..., None] - self.nodes).add_(1e-30)  # finite at a node
         return terms / terms.sum(-1, keepdim=True)
 
     def evaluate(self, curve: Tensor, position: Tensor) -> Tensor:

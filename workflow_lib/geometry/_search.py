@@ -13,7 +13,9 @@ from workflow_lib.geometry._newton import descend
 from workflow_lib.geometry._starts import detours
 
 COARSEST = 2  # elements
-COARSE_ACCURACY, COARSE_STEPS, STEPS = 1e-4, 6, 12
+COARSE_ACCURACY = 1e-4
+# Below PATIENT elements a curve that is slow to settle usually needs a finer mesh, not more steps.
+FEW_STEPS, STEPS, PATIENT = 6, 12, 16
 # The error is the largest of four relative estimates, since each can be small by chance. Two are
 # errors of the Log; the two of the length converge faster, and count this many times more.
 DRIFT_WEIGHT = 10  # the change of length between meshes
@@ -115,12 +117,11 @@ class Search:
 
     def _descend(self, earlier: Candidates) -> tuple[Candidates, Tensor]:
         """Solve on the candidates' mesh; also say whether each met only definite Hessians."""
-        pair, coarse = earlier.curves.pair, earlier.curves.elements == COARSEST
-        effort = (
-            (COARSE_ACCURACY, COARSE_STEPS) if coarse else (self.tolerance / GAIN_WEIGHT, STEPS)
-        )
+        pair, elements = earlier.curves.pair, earlier.curves.elements
+        accuracy = COARSE_ACCURACY if elements == COARSEST else self.tolerance / GAIN_WEIGHT
+        steps = FEW_STEPS if elements < PATIENT else STEPS
         curves, length, momentum, roughness, settled, convex = descend(
-            self.metric, self.start[pair, None], earlier.curves, *effort, self.width
+            self.metric, self.start[pair, None], earlier.curves, accuracy, steps, self.width
         )
         # The momentum M v / ‖v‖ is a derivative of the length, and shares its order of accuracy.
         direction = (self.cometric[pair] * momentum[:, None]).sum(-1)

@@ -1,0 +1,33 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from workflow_lib.pipeline.workflow import plan_workflow
+from workflow_lib.studies import STUDIES
+from workflow_lib.studies.__main__ import describe
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page):
+    exec("\n".join(blocks(page, "python")), {})
+    for config in blocks(page, "yaml"):
+        assert plan_workflow(yaml.safe_load(config), ROOT / "scripts").jobs
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_study_is_listed_and_its_settings_are_described(name):
+    assert f"`{name}`" in (ROOT / "docs" / "studies.md").read_text()
+    assert [line for line in describe(name) if ": \n" in line] == []
