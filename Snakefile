@@ -14,6 +14,7 @@ include: "rules/models.smk"
 include: "rules/geodesics.smk"
 include: "rules/solvers.smk"
 include: "rules/rhvae.smk"
+include: "rules/augmentation.smk"
 include: "rules/report.smk"
 
 
