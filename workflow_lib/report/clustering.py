@@ -49,11 +49,13 @@ def summarise(
             "Geodesic distance from each medoid (star) of the first subset, over the codes.",
             headline=True,
         )
-        values = gains.to_numpy()
-        section.finding(
-            f"Geodesic distances change F1 by {values.mean():+.1f} points on average: it rises in "
-            f"{(values > 0).sum()} and falls in {(values < 0).sum()} of {values.size} subsets."
-        )
+        for simulated, group in gains.groupby(gains.index == "shapes"):
+            values = group.to_numpy()
+            section.finding(
+                f"On {'simulated shapes' if simulated else 'real images'}, geodesic distances change "
+                f"F1 by {values.mean():+.1f} points on average: it rises in {(values > 0).sum()} "
+                f"and falls in {(values < 0).sum()} of {values.size} subsets."
+            )
         excess = 100 * rows.loc[rows["measure"] == "grid excess", "value"]
         section.finding(
             f"Distances on the grid differ from the geodesic solver's by {number(excess.min())}% to "

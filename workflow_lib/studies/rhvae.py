@@ -114,7 +114,7 @@ STUDY = Study(
     ),
     RHVAESettings,
     {
-        "reference": {"training": {"epochs": 250, "batch_size": 60}, "likelihood_draws": 50},
+        "reference": {"training": {"epochs": 200, "batch_size": 60}, "likelihood_draws": 50},
         "laptop": {
             "datasets": ["shapes", "mnist-5k"],
             "repeats": 1,
