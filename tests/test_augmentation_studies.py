@@ -136,6 +136,7 @@ def test_a_failed_repeat_gives_no_verdict_and_a_winning_generator_is_named(summa
     assert claims["MNIST"].verdict == "reproduced"
     assert claims["Fashion"].verdict == claims["beats_vae"].verdict == "inconclusive"
     findings = " ".join(section.findings)
+    assert f"{PUBLISHED} in 1 of 3 repeats (dataset: Fashion)" in findings
     assert "A generator matches or beats the warps" in findings and "Warps alone" not in findings
 
 

@@ -33,6 +33,7 @@ from workflow_lib.report.augmentation_exhibits import (
     METHODS,
     Run,
     paired,
+    report_failures,
     report_gains,
     report_generators,
 )
@@ -63,6 +64,7 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Run]) -> None:
                 "redrawn training sets, beside the lecture's. Counts are added samples a class. A "
                 "dash is an arm that was not run, or that the lecture lacks.",
             )
+        report_failures(section, best, "dataset")
         for column, lines in best.groupby("dataset", sort=False):
             _describe_column(section, column, lines)
         report_gains(section, "gains", best, "dataset")

@@ -45,12 +45,13 @@ def gains(best: pd.DataFrame, by: str) -> pd.DataFrame:
         group = where(best, {by: level})
         gain = Gain.of(by_repeat(group, method, real) - by_repeat(group, BASELINE))
         measured = {"gain": gain.mean, "low": gain.low, "high": gain.high, "reading": gain.reading}
+        counts = lines["count"].astype(str).where(lines["test"].notna(), "failed")
         records.append(
             {
                 by: level,
                 "method": method,
                 "training set": "with real" if real else "synthetic only",
-                "counts chosen": ", ".join(map(str, lines["count"])) if method != BASELINE else "",
+                "counts chosen": ", ".join(counts) if method != BASELINE else "",
                 "accuracy": lines["test"].mean(),
                 f"accuracy{SPREAD}": lines["test"].std(),
             }
@@ -106,6 +107,18 @@ def report_gains(
         ]
         if parts:
             section.finding(f"{opening}, in points with 95% intervals: {'; '.join(parts)}.")
+
+
+def report_failures(section: SectionWriter, best: pd.DataFrame, by: str) -> None:
+    """Name the methods whose figures rest on fewer repeats than the others'."""
+    ran = best.groupby([by, "method", "seed"], sort=False)["test"].count() > 0
+    parts = [
+        f"{method} in {(~repeats).sum()} of {len(repeats)} repeats ({by}: {level})"
+        for (level, method), repeats in ran.groupby(level=[0, 1], sort=False)
+        if not repeats.all()
+    ]
+    if parts:
+        section.finding(f"Failed, and so left out of means and intervals: {'; '.join(parts)}.")
 
 
 def _lead_of_warps(best: pd.DataFrame) -> tuple[str, Gain] | None:

@@ -14,6 +14,7 @@ from workflow_lib.report.augmentation_exhibits import (
     COLOUR,
     Run,
     paired,
+    report_failures,
     report_gains,
     report_generators,
 )
@@ -28,6 +29,7 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Run]) -> None:
     best = chosen(arm_scores(rows))
     classifiers, sizes = (where(best, {"trial": name}) for name in ("classifiers", "sizes"))
     with write_section(out, study, rows) as section:
+        report_failures(section, best, SIZE)
         for name, gains in _rhvae_gains(
             section, classifiers, "classifier", "by classifier"
         ).items():

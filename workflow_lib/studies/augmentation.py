@@ -162,7 +162,7 @@ STUDY = Study(
     {
         "reference": DESIGN_SCALES["reference"]
         | {
-            "mnist_repeats": 2,
+            "mnist_repeats": 1,
             "mnist": {"network": short_training(600, 2)},
             "others": _OTHERS,
             "longer": {"network": short_training(2000, 2)},

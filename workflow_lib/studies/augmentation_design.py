@@ -85,6 +85,9 @@ class DesignSettings(Settings):
     training: TrainingSettings = TrainingSettings(
         epochs=10_000, batch_size=200, patience=20, clip_norm=100
     )
+    other_step_size: PositiveFloat | None = Field(
+        None, description="The published RHVAE's ε except on balanced MNIST at draw.per_class"
+    )
     # The exact bound hardly restrains the metric, which can then grow until the flow explodes.
     exact_step_size: PositiveFloat = Field(1e-3, description="The flow's ε under the exact bound")
     exact_metric_width: PositiveInt = Field(400, description="Its metric network's hidden width")
@@ -94,10 +97,13 @@ class DesignSettings(Settings):
         2000, description="Least number of samples from a generator, so that studies can share them"
     )
 
-    def generator_of(self, method: str) -> AutoencoderSettings | MorphSettings:
+    def generator_of(self, method: str, main: bool = True) -> AutoencoderSettings | MorphSettings:
+        """A method's generator, for the `main` data (reduced MNIST) or for any other."""
         if method == MORPHS:
             return self.morphs
         parts = self.generator.model_dump() | _POSTERIORS[method]
+        if method == PUBLISHED and not main and self.other_step_size:
+            parts["flow"]["step_size"] = self.other_step_size
         if method == EXACT:
             parts["flow"]["step_size"] = self.exact_step_size
             parts["metric"]["hidden"] = [self.exact_metric_width]
@@ -122,12 +128,13 @@ def repeat(
     label = f"{context['dataset']}-n{draw.per_class}-s{seed}"
     drawn = Job("draw", label, data=data, settings=draw, seed=seed)
     shared = {"draw": drawn, "device": setup.device}
+    main = context["dataset"] == "MNIST" and draw == settings.draw
     generators = {
         method: Job(
             "synthesise",
             f"{label}-{method}",
             **shared,
-            settings=settings.generator_of(method),
+            settings=settings.generator_of(method, main),
             count=count,
             seed=seed,
         )
@@ -145,10 +152,17 @@ def repeat(
     return {"context": context, "draw": drawn, "generators": generators, "scores": scores}
 
 
-def _small_generators(width: int, epochs: int) -> dict[str, Any]:
-    """Narrower networks and larger steps, which need far fewer epochs."""
+def _small_generators(width: int, epochs: int, step_size: float = 1e-3) -> dict[str, Any]:
+    """Narrower networks and larger steps, which need far fewer epochs.
+
+    At this learning rate a flow with ε = 0.01 can diverge within its first epochs.
+    """
     return {
-        "generator": {"hidden": [width], "metric": {"hidden": [32]}},
+        "generator": {
+            "hidden": [width],
+            "metric": {"hidden": [32]},
+            "flow": {"step_size": step_size},
+        },
         "exact_metric_width": 4,
         "training": {"epochs": epochs, "learning_rate": 0.01, "patience": 50, "stack": 10},
     }
@@ -159,7 +173,7 @@ def short_training(steps: int, stride: int, **others: int) -> dict[str, int]:
 
 
 DESIGN_SCALES: dict[Scale, dict[str, Any]] = {
-    "reference": _small_generators(128, 300) | {"repeats": 3},
+    "reference": _small_generators(128, 300, 0.01) | {"repeats": 3, "other_step_size": 1e-3},
     "laptop": _small_generators(64, 200) | {"repeats": 1, "digits": "mnist-5k", "pool": 1000},
     "smoke": _small_generators(8, 2)
     | {"repeats": 1, "digits": "mnist-5k", "pool": 20, "draw": {"per_class": 8}}
