@@ -41,6 +41,9 @@ class SmallVAESettings(Settings):
     repeats: PositiveInt = Field(3, description="Each has its own weights and drawn images")
     hidden: tuple[PositiveInt, ...] = Field((400,), description="Widths of the ReLU layers")
     flow: FlowSettings = FlowSettings(step_size=0.01)
+    exact_flow: FlowSettings = Field(
+        FlowSettings(), description="For the RHVAE's exact bound, which can diverge at ε = 0.01"
+    )
     metric: MetricSettings = MetricSettings()
     training: TrainingSettings = TrainingSettings(
         epochs=10_000, batch_size=200, patience=20, clip_norm=100
@@ -52,7 +55,7 @@ class SmallVAESettings(Settings):
             hidden=self.hidden,
             activation="relu",
             likelihood="bernoulli",
-            flow=self.flow,
+            flow=self.exact_flow if model == "RHVAE exact" else self.flow,
             metric=self.metric,
             **MODELS[model],
         )
