@@ -89,6 +89,13 @@ def test_training_survives_from_2_to_64_dimensions(name, d):
     assert weights(model).isfinite().all() and min(losses[-5:]) < losses[0]
 
 
+def test_the_exact_bound_survives_a_metric_network_that_has_drifted():
+    model = build("rhvae")
+    model.flow.network[-1].bias.data += 30
+    losses = train(model, patterns(12), TrainingSettings(epochs=10), 0)
+    assert max(losses) < 20 and model.metric().matrices.max() < 33
+
+
 def test_every_training_sample_gives_a_centroid():
     model, x = build("published", flow={"steps": 1, "iterations": 1}), torch.rand(205, 5, 4)
     train(model, x, TrainingSettings(epochs=1, batch_size=2), 0)

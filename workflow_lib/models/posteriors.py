@@ -20,6 +20,9 @@ from workflow_lib.models.settings import FlowSettings, ModelSettings
 # z (n, d) -> the decoder's output there, and the force −∇U (n, d).
 Dynamics = Callable[[Tensor], tuple[Tensor, Tensor]]
 TOLERANCE = 1e-3  # of a fixed point, relative to the momentum or the move
+# The exact bound hardly depends on the metric's scale, so Adam lets that drift until the flow
+# overflows. Its factors L are therefore limited, entry by entry.
+FACTOR_LIMIT = 4.0
 
 
 class Batch(NamedTuple):
@@ -126,7 +129,11 @@ class RiemannianFlow(HamiltonianFlow):
     def factors(self, x: Tensor) -> Tensor:
         """Lower-triangular L with a positive diagonal: (n, D) -> (n, d, d)."""
         raw, d = self.network(x), self.dim
-        entries = torch.cat([raw[:, :d].exp(), raw[:, d:], torch.zeros_like(raw[:, :1])], 1)
+        log_diagonal, below = raw[:, :d], raw[:, d:]
+        if not self.published:
+            log_diagonal = log_diagonal.clamp(max=math.log(FACTOR_LIMIT))
+            below = below.clamp(-FACTOR_LIMIT, FACTOR_LIMIT)
+        entries = torch.cat([log_diagonal.exp(), below, torch.zeros_like(raw[:, :1])], 1)
         return entries.index_select(1, self.layout).unflatten(1, (d, d))
 
     def metric(self, dtype: torch.dtype | None = None) -> CentroidMetric:

@@ -42,7 +42,7 @@ class SmallVAESettings(Settings):
     hidden: tuple[PositiveInt, ...] = Field((400,), description="Widths of the ReLU layers")
     flow: FlowSettings = FlowSettings(step_size=0.01)
     exact_flow: FlowSettings = Field(
-        FlowSettings(), description="For the RHVAE's exact bound, which can diverge at ε = 0.01"
+        FlowSettings(), description="For the RHVAE's exact bound; ε is pythae's default"
     )
     metric: MetricSettings = MetricSettings()
     training: TrainingSettings = TrainingSettings(
