@@ -147,6 +147,14 @@ def test_a_prior_integrates_to_one_and_its_samples_follow_it(prior):
     assert stats.kstest(levels, "uniform").pvalue > 1e-3
 
 
+def test_a_vamp_priors_loss_does_not_depend_on_where_the_codes_lie():
+    model, x = small_model(prior="vamp"), torch.rand(6, 5, dtype=torch.float64)
+    before = model.loss(x, seeded())
+    model.encoder[-1].bias.data[:2] += 30
+    model.decoder[0].bias.data -= 30 * model.decoder[0].weight.sum(1)
+    torch.testing.assert_close(model.loss(x, seeded()), before)
+
+
 def test_energy_priors_training_ratio_normalises_over_the_draws_and_the_batch():
     prior = small_model(prior="energy").prior
     z, draws = torch.randn(4, 2).double(), torch.randn(4, 10, 2).double()

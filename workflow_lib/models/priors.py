@@ -22,6 +22,7 @@ class StandardPrior(nn.Module):
     """N(0, I), and the base class of learned priors."""
 
     DRAWS_PER_CODE = 0  # normal draws that `training_log_ratio` needs
+    REPLACES_NORMAL = False  # rather than tilting it; codes may then lie far from the origin
 
     def __init__(self, settings: ModelSettings, features: int) -> None:
         super().__init__()
@@ -78,6 +79,8 @@ class EnergyPrior(StandardPrior):
 
 class VampPrior(StandardPrior):
     """p(z) = the mean of q(z | uₖ) over learned pseudo-inputs uₖ (Tomczak and Welling)."""
+
+    REPLACES_NORMAL = True
 
     def __init__(self, settings: ModelSettings, features: int) -> None:
         super().__init__(settings, features)

@@ -80,7 +80,11 @@ class VAE(nn.Module):
         mean, log_variance = self.encode(x)
         z = mean + torch.exp(0.5 * log_variance) * noise[:, 0]
         if self.flow is None:  # the divergence has a closed form (metric paper, Eqs. 4 and 6)
-            divergence = 0.5 * (mean.square() + log_variance.exp() - log_variance - 1).sum(-1)
+            # A prior that replaces N(0, I) must cancel it exactly, not only in expectation.
+            squares = (
+                z.square() if self.prior.REPLACES_NORMAL else mean.square() + log_variance.exp()
+            )
+            divergence = 0.5 * (squares - log_variance - 1).sum(-1)
             ratio = self.prior.training_log_ratio(z, self.encode, noise[:, 1:], present)
             bound = self.likelihood.log_density(x, self.decoder(z)) - divergence + ratio
         else:
