@@ -12,7 +12,7 @@ from workflow_lib.data.splits import Samples
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 
 
 def save_model(model: VAE, folder: Path) -> None:
