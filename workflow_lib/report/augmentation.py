@@ -74,7 +74,7 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Run]) -> None:
             "samples",
             _samples([run for run in runs if run.context["seed"] == runs[0].context["seed"]]),
             "The first sample of each class's generator in the first repeat, each above the "
-            "training image of its class that lies nearest to it.",
+            "training image of its class that lies nearest to it. Morphs are shown unwarped.",
             headline=True,
         )
         sizes = [f"{split} samples" for split in ("train", "validation")]
@@ -180,6 +180,12 @@ def _claims(section: SectionWriter, scores: pd.DataFrame, best: pd.DataFrame) ->
         section.claim(column, gains[repeats], limit=limit)
     if len(level := by_repeat(scores, PUBLISHED, dataset="MNIST", count=2000)):
         section.claim("level", level)
+        gain = Gain.of(level - by_repeat(scores, BASELINE, dataset="MNIST"))
+        section.finding(
+            f"The lecture's best MNIST arm, 2,000 RHVAE samples a class, reaches {level.mean():.1f}% "
+            f"(lecture: {published('MNIST', True, PUBLISHED, 2000)[0]}%). Against our baseline that "
+            f"is {gain} points."
+        )
 
     def pooled(key: str, differences: pd.DataFrame) -> None:
         """Judge the mean over columns, in the repeats that all of them have."""

@@ -139,7 +139,7 @@ def report_generators(section: SectionWriter, rows: pd.DataFrame, by: str) -> No
         "distance to the nearest training sample of the class, over that of the test samples. "
         f"Copies is the share of samples below {COPY_RATIO:.2f} on that scale; blur also shortens "
         "distances. The validation samples stand for unseen real ones. R-hat is 1 for well mixed "
-        "chains.",
+        "chains. Morphs are measured before they are warped.",
     )
     means = rows.pivot_table("value", "method", "measure", sort=False)
     parts = [

@@ -101,7 +101,7 @@ class DesignSettings(Settings):
         """A method's generator, for the `main` data (reduced MNIST) or for any other."""
         if method == MORPHS:
             return self.morphs
-        parts = self.generator.model_dump() | _POSTERIORS[method]
+        parts: dict[str, Any] = self.generator.model_dump() | _POSTERIORS[method]
         if method == PUBLISHED and not main and self.other_step_size:
             parts["flow"]["step_size"] = self.other_step_size
         if method == EXACT:
