@@ -58,7 +58,9 @@ def gains(best: pd.DataFrame, by: str) -> pd.DataFrame:
             | ({"reading": ""} if method == BASELINE else measured)
         )
     table = pd.DataFrame(records).replace([np.inf, -np.inf], np.nan)
-    return table.reindex(columns=[*table.columns[:6], "gain", "low", "high", "reading"]).round(2)
+    return table.reindex(columns=[*table.columns[:6], "gain", "low", "high", "reading"]).round(
+        {"gain": 2, "low": 2, "high": 2}
+    )
 
 
 def _gain_figure(table: pd.DataFrame, by: str) -> Figure:
