@@ -14,7 +14,7 @@ PAIRS, FRAMES = 3, 9
 
 def main(out: Path, data: Path, model: Path, curves: dict[str, Path]) -> None:
     paths = {name: Solution.load(folder).points for name, folder in curves.items()}
-    some = next(iter(paths.values()))
+    some = min(paths.values(), key=len)  # the pairs that every metric was given
     farthest = np.linalg.norm(some[:, -1] - some[:, 0], axis=1).argsort()[-PAIRS:]
     frames = np.linspace(0, some.shape[1] - 1, FRAMES).round().astype(int)
     codes = {"straight": np.linspace(some[farthest, 0], some[farthest, -1], FRAMES, axis=1)}
