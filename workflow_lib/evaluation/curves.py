@@ -29,6 +29,15 @@ def choose_pairs(
     return codes[pairs[:, 0]], codes[pairs[:, 1]]
 
 
+def farthest_by_class(
+    start: np.ndarray, end: np.ndarray, codes: Tensor, labels: np.ndarray
+) -> np.ndarray:
+    """For each class that a pair starts in, the index of its pair with the longest chord."""
+    order = np.linalg.norm(end - start, axis=1).argsort()[::-1]
+    nearest = torch.cdist(torch.from_numpy(start[order]).to(codes), codes).argmin(1).numpy()
+    return order[np.unique(labels[nearest], return_index=True)[1]]
+
+
 @dataclass(frozen=True)
 class Solution:
     """What a solver returned for the first n pairs of a problem. It holds no score."""

@@ -13,7 +13,7 @@ from workflow_lib.evaluation.settings import ACCURATE, METRICS, OURS, PUBLISHED
 from workflow_lib.linear.pca import Whitening
 from workflow_lib.report import geodesics_figures as figures
 from workflow_lib.report.geodesics_figures import Run
-from workflow_lib.report.tables import number, over_repeats, span
+from workflow_lib.report.tables import in_percent, number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 
 
@@ -34,8 +34,8 @@ def summarise(out: Path, study: StudyRun, data: Path, runs: Sequence[Run]) -> No
         section.figure(
             "interpolations",
             figures.interpolations(shown),
-            "Decoded points at equal steps along straight lines and geodesics, for the pairs that "
-            "lie farthest apart. Images are rebuilt from their principal components.",
+            "Decoded points at equal steps along straight lines and geodesics, for the farthest pair "
+            "of each class. Images are rebuilt from their principal components.",
         )
         section.figure(
             "magnification",
@@ -71,14 +71,14 @@ def _magnification(section: SectionWriter, rows: pd.DataFrame) -> None:
     def measure(metric: str, name: str) -> pd.DataFrame:
         return _by_repeat(rows, metric, "magnification", name)
 
-    names = ["median on codes", "depth on codes", "median in box", "share of box above 1"]
+    names = ["median on codes", "median in box", "share of box above 1"]
     table = over_repeats(rows[rows["method"] == "magnification"], ["metric", "d"], names)
     published = {"conformal": "stable in d", "pull-back": "extreme on some codes as d grows"}
     section.table(
         "magnification",
         table.assign(published=table["metric"].map(published)),
-        "Magnification factors as powers of ten, mean ± SD over repeats. Depth is the distance "
-        "from the median to the largest value. The paper gives plots, not numbers.",
+        "Magnification factors as powers of ten, mean ± SD over repeats. Calibration puts the largest "
+        "value on the codes at 0. The paper gives plots, not numbers.",
     )
     depth: dict[str, pd.DataFrame] = {
         metric: measure(metric, "depth on codes") for metric in METRICS
@@ -122,8 +122,13 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
         count = (_by_repeat(rows, metric, method, measure) * pairs).to_numpy().sum()
         return f"{count:,.0f} of {pairs.to_numpy().sum():,.0f}"
 
-    names = ["pairs", "ms a pair", "restarted", "failed", "within 0.1%", "within 1%"]
-    table = over_repeats(rows[rows["method"] != "magnification"], ["metric", "d", "method"], names)
+    shares = ["restarted", "failed", "within 0.1%"]
+    table = over_repeats(
+        rows[rows["method"] != "magnification"],
+        ["metric", "d", "method"],
+        ["pairs", "ms a pair", *shares],
+    )
+    table = in_percent(table, shares)
     published = {"conformal": "fast; no restart", "pull-back": "slow; over 25% fail"}
     settings = section.study.settings
     section.table(
@@ -133,14 +138,14 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
         ),
         "Solvers on one CPU thread in float64, mean ± SD over repeats. SciPy's tolerance is "
         f"{settings['paper_tolerance']} as published and {settings['tolerance']} when accurate. The "
-        "last four measures are shares of the pairs: those that needed the graph start, those that "
+        "last three measures are per cent of the pairs: those that needed the graph start, those that "
         "the solver reports as not converged, and those whose curve is that close in length to "
-        "the shortest that any solver found.",
+        "the shortest that any solver found. Under the pull-back, only SciPy's pairs have a rival.",
     )
     ours, scipy = (_by_repeat(rows, "conformal", m, "ms a pair").mean() for m in (OURS, ACCURATE))
     section.finding(
         f"Under the conformal metric latentbench's solver takes {span(ours)} ms a pair, "
-        f"{span(scipy / ours)}× less than SciPy at the same tolerance. It fails on "
+        f"{span(scipy / ours)}× faster than SciPy at the same tolerance. It fails on "
         f"{failures('conformal', OURS)} pairs, and SciPy on {failures('conformal', ACCURATE)}."
     )
     section.finding(

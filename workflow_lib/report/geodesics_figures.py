@@ -60,8 +60,9 @@ def latent_space(run: Run) -> Figure:
 
 def interpolations(runs: Sequence[Run]) -> Figure:
     images = {run.d: np.load(run.images / "images.npz") for run in runs if run.images}
-    pairs = len(next(iter(images.values()))["straight"])
-    figure, axes = panels(len(images), pairs, 3.5, 1.35)
+    pairs = min(len(strips["straight"]) for strips in images.values())
+    figure, axes = panels(len(images), pairs, 3.5, 1.3)
+    figure.set_layout_engine("constrained", wspace=0.08)
     for row, (d, strips) in zip(axes, images.items(), strict=True):
         for pair, panel in enumerate(row):
             draw_strips(panel, {name: frames[pair] for name, frames in strips.items()})

@@ -11,7 +11,7 @@ from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.evaluation.settings import OURS
 from workflow_lib.report.figures import COLOURS, panels
-from workflow_lib.report.tables import number, over_repeats, span
+from workflow_lib.report.tables import in_percent, number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 
 PROBLEM, ENTRY = ["metric", "d"], ["method", "setting"]
@@ -46,8 +46,9 @@ def summarise(out: Path, study: StudyRun, races: Sequence[Path], batches: Sequen
         _speedups(section, defaults)
         section.table(
             "defaults",
-            over_repeats(defaults, PROBLEM + ENTRY, MEASURES),
-            "Each solver at its default setting, mean ± SD over repeats. `failed` is the solver's own "
+            in_percent(over_repeats(defaults, PROBLEM + ENTRY, MEASURES), MEASURES[2:5]),
+            "Each solver at its default setting, mean ± SD over repeats. Shares are in per cent. "
+            "`failed` is the solver's own "
             "report: stochman has one flag for the whole batch, and geomstats none. A `callable` is the "
             "same metric given as a plain function, differentiated by autograd.",
         )

@@ -41,6 +41,12 @@ def over_repeats(rows: pd.DataFrame, by: Sequence[str], measures: Sequence[str])
     return table[[name for m in measures for name in (m, m + SPREAD)]].reset_index()
 
 
+def in_percent(table: pd.DataFrame, shares: Sequence[str]) -> pd.DataFrame:
+    """The table with these columns and their spreads in per cent, to one decimal."""
+    names = [name + suffix for name in shares for suffix in ("", SPREAD)]
+    return table.assign(**{name: (100 * table[name]).round(1) for name in names})
+
+
 def cells(table: pd.DataFrame) -> list[list[str]]:
     """The table as text, header first."""
 
