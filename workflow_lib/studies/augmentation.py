@@ -14,8 +14,7 @@ from workflow_lib.studies.augmentation_design import (
     repeat,
     short_training,
 )
-from workflow_lib.studies.base import Setup, Study
-from workflow_lib.studies.small_vaes import LECTURE
+from workflow_lib.studies.base import LECTURE, Setup, Study
 
 Column = Literal["MNIST", "MNIST unbalanced", "EMNIST unbalanced", "Fashion"]
 COLUMNS: tuple[Column, ...] = get_args(Column)

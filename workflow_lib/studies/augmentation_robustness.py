@@ -14,8 +14,7 @@ from workflow_lib.studies.augmentation_design import (
     repeat,
     short_training,
 )
-from workflow_lib.studies.base import Setup, Study
-from workflow_lib.studies.small_vaes import LECTURE
+from workflow_lib.studies.base import LECTURE, Setup, Study
 
 CLASSIFIERS: tuple[ClassifierName, ...] = ("MLP", "random forest", "k-NN", "SVM")
 

@@ -13,6 +13,7 @@ from workflow_lib.settings import Scale, Settings, flattened, merged
 
 S = TypeVar("S", bound=Settings)
 METRIC_PAPER = "Arvanitidis, Georgiev and Schölkopf"
+LECTURE = "Allassonnière's lecture"
 
 
 class Setup:

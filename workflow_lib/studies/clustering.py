@@ -7,8 +7,8 @@ from pydantic import Field
 from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Several
-from workflow_lib.studies.base import Setup, Study
-from workflow_lib.studies.small_vaes import LECTURE, SHAPES, ImageSet, SmallVAESettings, small_set
+from workflow_lib.studies.base import LECTURE, Setup, Study
+from workflow_lib.studies.small_vaes import SHAPES, ImageSet, SmallVAESettings, small_set
 
 SetName = Literal[
     "shapes", "mnist-1", "mnist-2", "mnist-3", "fashion-1", "fashion-2", "fashion-3", "mnist-5k"

@@ -7,9 +7,8 @@ from pydantic import Field, PositiveInt
 from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Several
-from workflow_lib.studies.base import Setup, Study
+from workflow_lib.studies.base import LECTURE, Setup, Study
 from workflow_lib.studies.small_vaes import (
-    LECTURE,
     MODELS,
     SHAPES,
     ImageSet,

@@ -14,7 +14,6 @@ from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings
 from workflow_lib.studies.base import Setup
 
-LECTURE = "Allassonnière's lecture"
 SHAPES = "shapes"  # the simulated discs and rings
 
 ModelName = Literal["VAE", "VAMP", "HVAE", "RHVAE published", "RHVAE exact"]
