@@ -28,7 +28,8 @@ def summarise(out: Path, study: StudyRun, data: Path, runs: Sequence[Run]) -> No
                     "latent_space",
                     figures.latent_space(run),
                     "Training codes, coloured by class, and geodesics within each class, over the "
-                    "magnification factor √det M. Each metric is scaled by its values on the codes.",
+                    "magnification factor √det M. Each metric is scaled by its values on the codes. "
+                    "A dotted curve is the shortest found for a pair that did not converge.",
                     headline=True,
                 )
         section.figure(

@@ -41,9 +41,12 @@ def latent_space(run: Run) -> Figure:
         field = draw_field(panel, grid, np.load(run.magnification / f"{metric}.npz")["grid"])
         figure.colorbar(field, label=LOG_MAGNIFICATION)
         draw_codes(panel, **np.load(run.model / "codes.npz"))
-        curves = Solution.load(run.solutions[metric][OURS]).points[:SHOWN_CURVES, ::8]
+        solution = Solution.load(run.solutions[metric][OURS])
+        curves = solution.points[:SHOWN_CURVES, ::8]
+        styles = ["solid" if sound else "dotted" for sound in solution.converged[:SHOWN_CURVES]]
         panel.add_collection(
-            LineCollection(list(curves), color="crimson", linewidth=1.1), autolim=False
+            LineCollection(list(curves), color="crimson", linewidth=1.1, linestyles=styles),
+            autolim=False,
         )
         panel.scatter(
             *curves[:, [0, -1]].reshape(-1, 2).T, 12, "white", edgecolors="crimson", zorder=3

@@ -48,8 +48,8 @@ def summarise(out: Path, study: StudyRun, races: Sequence[Path], batches: Sequen
             "defaults",
             in_percent(over_repeats(defaults, PROBLEM + ENTRY, MEASURES), MEASURES[2:5]),
             "Each solver at its default setting, mean ± SD over repeats. Shares are in per cent. "
-            "`failed` is the solver's own "
-            "report: stochman has one flag for the whole batch, and geomstats none. A `callable` is the "
+            "“failed” is the solver's own "
+            "report: stochman has one flag for the whole batch, and geomstats none. A “callable” is the "
             "same metric given as a plain function, differentiated by autograd.",
         )
         table = scaling.pivot_table("value", "batch", "measure", sort=False).reset_index()
@@ -140,6 +140,7 @@ def _figure(rows: pd.DataFrame) -> Figure:
                 ax=panel,
             )
         column[0].set(title=f"{metric}, d = {d}", xscale="log")
+        column[1].tick_params("x", which="minor", labelbottom=False)
     axes[0, 0].set_yscale("log")
     sns.move_legend(axes[0, -1], "upper left", bbox_to_anchor=(1, 1), title=None)
     return figure

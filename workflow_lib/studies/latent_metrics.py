@@ -18,7 +18,12 @@ from workflow_lib.studies.base import Setup
 # The chain's sizes below the `paper` scale. Studies that share them share their models.
 CHAIN_SCALES: dict[Scale, dict[str, Any]] = {
     "reference": {"repeats": 3, "training": {"epochs": 100}},
-    "laptop": {"dataset": "mnist-5k", "repeats": 1, "training": {"epochs": 200}},
+    "laptop": {
+        "dataset": "mnist-5k",
+        "repeats": 1,
+        "training": {"epochs": 200},
+        "precision": {"centres": 25},
+    },
     "smoke": {
         "dataset": "mnist-5k",
         "repeats": 1,

@@ -65,5 +65,5 @@ class Gain:
 
     def __str__(self) -> str:
         if not np.isfinite(self.low):
-            return f"{self.mean:+.1f} (one repeat, so no interval)"
+            return f"{self.mean:+.1f}"
         return f"{self.mean:+.1f} ({self.low:+.1f} to {self.high:+.1f})"
