@@ -75,7 +75,7 @@ def measure_lengths(metric: Metric, points: np.ndarray) -> np.ndarray:
 def score(metric: Metric, solutions: Mapping[str, Solution]) -> dict[str, dict[str, float]]:
     """Measures for each solver. Lengths are relative to the shortest that any of them found."""
     lengths = {name: measure_lengths(metric, s.points) for name, s in solutions.items()}
-    shortest = np.full(max(map(len, lengths.values())), np.inf)
+    shortest = np.full(max(map(len, lengths.values()), default=0), np.inf)
     for found in lengths.values():
         shortest[: len(found)] = np.minimum(shortest[: len(found)], found)
     scores = {}
