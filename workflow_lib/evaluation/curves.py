@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from workflow_lib.data.splits import draw_per_class
+from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.settings import PairSettings
 from workflow_lib.geometry import Metric
 
@@ -34,8 +35,8 @@ def farthest_by_class(
 ) -> np.ndarray:
     """For each class that a pair starts in, the index of its pair with the longest chord."""
     order = np.linalg.norm(end - start, axis=1).argsort()[::-1]
-    nearest = torch.cdist(torch.from_numpy(start[order]).to(codes), codes).argmin(1).numpy()
-    return order[np.unique(labels[nearest], return_index=True)[1]]
+    _, rows = nearest(start[order], codes)
+    return order[np.unique(labels[rows], return_index=True)[1]]
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,18 @@
 import torch
 from torch import Tensor
 
+from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.geometry import Metric, geodesic
 
 FRAMES = 12  # of an interpolation, with its ends
 
 
-def nearest(points: Tensor, references: Tensor) -> Tensor:
-    """The Euclidean distance (n,) from each of `points` (n, ...) to the nearest reference."""
-    return torch.cdist(points.flatten(1).double(), references.flatten(1).double()).amin(1)
-
-
 def image_measures(images: Tensor, train: Tensor, held_out: Tensor) -> dict[str, float]:
     """Mean distances in pixel space. Blur can lower them, so greyness is measured too."""
     return {
-        "to held-out": nearest(images, held_out).mean().item(),
-        "from held-out": nearest(held_out, images).mean().item(),
-        "to training": nearest(images, train).mean().item(),
+        "to held-out": nearest(images, held_out)[0].mean().item(),
+        "from held-out": nearest(held_out, images)[0].mean().item(),
+        "to training": nearest(images, train)[0].mean().item(),
         "grey pixels": ((images - 0.5).abs() < 0.3).float().mean().item(),
     }
 

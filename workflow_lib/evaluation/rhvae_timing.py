@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from workflow_lib.evaluation.generated import nearest
+from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.generation import sample_latents
 from workflow_lib.models.settings import ModelSettings
@@ -115,7 +115,7 @@ def time_sampling(rows: Rows, model: VAE, n: int, seed: int, peer: "type[Peer] |
         seconds = time.process_time() - start
         measures = {
             "ms": 1000 * seconds,
-            "distance to a centroid": nearest(points, centroids).mean().item(),
+            "distance to a centroid": nearest(points.detach(), centroids)[0].mean().item(),
             "equal to a centroid": (points[:, None] == centroids).all(2).any(1).sum().item() / n,
         }
         rows.add(method, measures, task="sampling", d=centroids.shape[1], size=n)

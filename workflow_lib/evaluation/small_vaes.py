@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from workflow_lib.data.splits import Splits
-from workflow_lib.evaluation.generated import image_measures, interpolations, nearest
+from workflow_lib.evaluation.generated import image_measures, interpolations
 from workflow_lib.evaluation.magnification import log10_magnification, plane_grid
+from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.generation import metric_draws, sample_latents
 from workflow_lib.models.storage import load_model
@@ -62,7 +63,7 @@ class Scorer:
             between = images[:, 1:-1].flatten(0, 1)
             measures = image_measures(between, self.train, self.held_out)
             del measures["from held-out"]
-            to_codes = nearest(path[:, 1:-1].flatten(0, 1), metric.centroids).mean().item()
+            to_codes = nearest(path[:, 1:-1].flatten(0, 1), metric.centroids)[0].mean().item()
             self.rows.add(name, measures | {"to codes": to_codes}, way=way)
             self.arrays[f"paths/{name}/{way}"] = path[:SHOWN_PATHS]
             self.arrays[f"frames/{name}/{way}"] = images[:SHOWN_PATHS]

@@ -43,6 +43,14 @@ def as_batches(**tensors: Tensor) -> Sequence[Tensor]:
     return torch.broadcast_tensors(*batches)
 
 
+def as_cloud(name: str, points: Tensor) -> Tensor:
+    """The argument `name` as a batch (n, d) of one or more finite points."""
+    (points,) = as_batches(**{name: points})
+    if not len(points) or not points.isfinite().all():
+        raise ValueError(f"`{name}` must hold at least one point, and only finite values")
+    return points
+
+
 def as_box(box: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """The low and high corners (d,) of `box` (2, d), with the dtype and device of `points`."""
     box = torch.as_tensor(box).to(points)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from workflow_lib.geometry._batches import as_batches, as_box
 from workflow_lib.geometry._geodesic import geodesic
-from workflow_lib.geometry._graph import LatentGraph
+from workflow_lib.geometry._graph import as_graph
 from workflow_lib.geometry._metrics import Metric
 
 BLOCK = 2**17  # pairs solved at a time; their curves are not kept
@@ -38,8 +38,7 @@ def pairwise_distances(
     """
     (points,) = as_batches(points=points)
     (ends,) = as_batches(others=points if others is None else others)
-    if isinstance(options.get("codes"), Tensor):
-        options["codes"] = LatentGraph(metric, options["codes"].to(points))
+    options["codes"] = as_graph(metric, options.get("codes"), points)
     value = points.new_zeros(len(points), len(ends))
     converged = torch.ones_like(value, dtype=torch.bool)
     wanted = converged.triu() if others is None else converged

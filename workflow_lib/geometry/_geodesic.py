@@ -7,7 +7,7 @@ from torch import Tensor
 
 from workflow_lib.geometry._batches import as_batches
 from workflow_lib.geometry._curves import Curves
-from workflow_lib.geometry._graph import LatentGraph
+from workflow_lib.geometry._graph import LatentGraph, as_graph
 from workflow_lib.geometry._metrics import Metric
 from workflow_lib.geometry._search import COARSEST, Search
 from workflow_lib.geometry._starts import straight
@@ -78,8 +78,7 @@ def geodesic(
             cold[curves.pair] = False
     if cold.any():
         search.explore(straight(pairs[cold], chord[cold]))
-    if codes is not None and search.open.any():
-        graph = codes if isinstance(codes, LatentGraph) else LatentGraph(metric, codes.to(start))
+    if search.open.any() and (graph := as_graph(metric, codes, start)):
         rows = pairs[search.open]
         routes = graph.routes(start[rows], end[rows]) - start[rows, None]
         search.enter(Curves.through(rows, routes), 2 * COARSEST)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches, chunked
+from workflow_lib.geometry._batches import as_cloud, chunked
 from workflow_lib.geometry._metrics import Metric
 
 EDGE_SEGMENTS = 8
@@ -27,9 +27,7 @@ class LatentGraph:
         from scipy.sparse import csgraph
         from scipy.spatial.distance import cdist
 
-        (codes,) = as_batches(codes=codes)
-        if not len(codes) or not codes.isfinite().all():
-            raise ValueError("`codes` must hold at least one point, and only finite values")
+        codes = as_cloud("codes", codes)
         points = np.unique(codes.cpu().double().numpy(), axis=0)
         if len(points) > nodes:
             with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its centre
@@ -82,3 +80,10 @@ class LatentGraph:
         smooth = (points[:, :-2] + points[:, 1:-1] + points[:, 2:]) / 3
         points[:, 1:-1] = torch.where(fixed, points[:, 1:-1], smooth)
         return points
+
+
+def as_graph(
+    metric: Metric, codes: Tensor | LatentGraph | None, like: Tensor
+) -> LatentGraph | None:
+    """The `codes` option as a graph, so that repeated solves build it only once."""
+    return LatentGraph(metric, codes.to(like)) if isinstance(codes, Tensor) else codes

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches, norm
+from workflow_lib.geometry._batches import as_cloud, norm
 from workflow_lib.geometry._derivatives import outer
 from workflow_lib.geometry._distances import pairwise_distances
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
-from workflow_lib.geometry._graph import LatentGraph
+from workflow_lib.geometry._graph import as_graph
 from workflow_lib.geometry._metrics import Metric, solve
 
 CANDIDATES, WITNESSES = 8, 32  # starts tried, and the points that they are compared on
@@ -36,10 +36,8 @@ def frechet_mean(
     until the mean Log is under `tolerance` / 100 of the root mean squared distance. The minimum
     is local. A ConvergenceWarning says if it, or a geodesic to it, did not converge.
     """
-    (points,) = as_batches(points=points)
+    points = as_cloud("points", points)
     weights = torch.ones_like(points[:, 0]) if weights is None else weights.to(points)
-    if not len(points) or not points.isfinite().all():
-        raise ValueError("`points` must hold at least one point, and only finite values")
     if (
         weights.shape != points.shape[:1]
         or not (weights >= 0).all()
@@ -47,8 +45,7 @@ def frechet_mean(
     ):
         raise ValueError("`weights` must be one non-negative number a point, not all zero")
     points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
-    if isinstance(options.get("codes"), Tensor):
-        options["codes"] = LatentGraph(metric, options["codes"].to(points))
+    options["codes"] = as_graph(metric, options.get("codes"), points)
     options["tolerance"] = tolerance
 
     def measure(

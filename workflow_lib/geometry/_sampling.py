@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches, chunked
+from workflow_lib.geometry._batches import as_cloud, chunked
 from workflow_lib.geometry._centroids import CentroidMetric
 from workflow_lib.geometry._derivatives import gradients, tracking
 from workflow_lib.geometry._mean import ConvergenceWarning
@@ -107,9 +107,7 @@ def _support(metric: Metric, codes: Tensor | None, radius: float | None) -> tupl
         radius = RADIUS * metric.temperature if radius is None else radius
     if codes is None:
         raise ValueError(f"sampling under a {type(metric).__name__} needs latent `codes`")
-    (codes,) = as_batches(codes=codes)
-    if not len(codes) or not codes.isfinite().all():
-        raise ValueError("`codes` must hold at least one point, and only finite values")
+    codes = as_cloud("codes", codes)
     centres = codes.unique(dim=0)
     if radius is None and len(centres) > 1:
         (gaps,) = chunked(

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from workflow_lib.evaluation.augmentation.draws import Draw
 from workflow_lib.evaluation.augmentation.generators import Synthetic
-from workflow_lib.evaluation.augmentation.memorisation import nearest
 from workflow_lib.evaluation.augmentation.selection import (
     Gain,
     arm_scores,
@@ -28,6 +27,7 @@ from workflow_lib.evaluation.augmentation.settings import (
     WARPS,
 )
 from workflow_lib.evaluation.claims import StudyRun
+from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.augmentation_exhibits import (
     METHODS,

@@ -1,23 +1,11 @@
 """How close samples lie to the training set, on the scale of real samples that are not in it."""
 
 import numpy as np
-import torch
 
 from workflow_lib.data.splits import Samples
+from workflow_lib.evaluation.neighbours import nearest
 
 COPY_RATIO = 1 / 3  # a sample nearer than this, in relative distance, counts as a copy
-CHUNK = 1024
-
-
-def nearest(x: np.ndarray, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's Euclidean distance (n,) to its nearest in `train`, and that one's row (n,)."""
-    known = torch.tensor(train).flatten(1).double()
-    parts = [
-        torch.cdist(torch.tensor(x[start : start + CHUNK]).flatten(1).double(), known).min(1)
-        for start in range(0, len(x), CHUNK)
-    ]
-    distances, rows = (torch.cat(values).numpy() for values in zip(*parts, strict=True))
-    return distances, rows
 
 
 def relative_distances(samples: Samples, train: Samples, unseen: Samples) -> np.ndarray:
