@@ -4,16 +4,24 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - h5py==3.16.*
       - jinja2==3.1.*
       - matplotlib==3.11.*
       - mlxtend==0.25.*
+      - monai==1.6.*
+      - nibabel==5.5.*
+      - nilearn==0.13.*
       - numpy==2.4.*
+      - openpyxl==3.1.*
       - pandas==3.1.*
       - pooch==1.9.*
+      - pyarrow==27.0.*
       - pydantic==2.14.*
       - safetensors==0.8.*
       - scikit-learn==1.9.*
       - scipy==1.17.*
       - seaborn==0.13.*
+      - simpleitk==2.6.*
       - torch==2.13.0
       - tqdm==4.70.*
+      - zuko==1.6.*

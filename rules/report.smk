@@ -5,6 +5,7 @@ rule publish:
         WORKFLOW.publication.upstream,
     output:
         directory(WORKFLOW.publication.folder),
+        directory("results/local"),
         report("results/report.html", category="Summary"),
         report("results/claims.csv", category="Summary"),
         report("results/run.json", category="Summary"),

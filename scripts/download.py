@@ -8,4 +8,4 @@ from workflow_lib.data.sources import DOWNLOADED, RemoteFile
 
 
 def main(out: Path, file: RemoteFile) -> None:
-    pooch.retrieve(file.url, f"md5:{file.md5}", DOWNLOADED, out, progressbar=True)
+    pooch.retrieve(file.url, file.md5 and f"md5:{file.md5}", DOWNLOADED, out, progressbar=True)

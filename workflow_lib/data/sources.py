@@ -10,7 +10,7 @@ class RemoteFile(Settings):
 
     name: str  # within the data set's folder under `data_dir`
     url: str
-    md5: str
+    md5: str | None  # None if the publisher states no checksum
 
 
 class Source(Settings):

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from workflow_lib.data.settings import Dataset
+from workflow_lib.methods import Method
 from workflow_lib.settings import Device, Scale, Settings, Several
 
 S = TypeVar("S", bound=Settings)
@@ -24,6 +26,8 @@ class Config(Settings):
     device: Device = "auto"
     seed: int = Field(0, ge=0, lt=2**31)
     data_dir: Path | None = None
+    datasets: dict[str, Dataset] = {}
+    methods: dict[str, Method] = {}
     settings: dict[str, dict[str, Any]] = {}
 
     @field_validator("data_dir")

@@ -1,8 +1,10 @@
 """Runs a rule's script: `python -m workflow_lib.pipeline.launch SCRIPT ARGUMENTS [OUTPUT]`."""
 
 import gc
+import inspect
 import json
 import runpy
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +16,8 @@ def launch(script: str, arguments: str, output: str | None = None) -> None:
     """Call the script's `main(out, **arguments)`; JSON `arguments` become its annotated types.
 
     `out` is a temporary folder that takes the name `output` only once `main` has returned, so
-    an interrupted job leaves nothing that a later run would trust.
+    an interrupted job leaves nothing that a later run would trust. A `main` with a parameter
+    `resume` gets a folder for checkpoints, which outlives a failure and goes on success.
     """
     gc.disable()  # collecting while torch is imported is a third of a short job's time
     main = validate_call(runpy.run_path(script)["main"])
@@ -25,12 +28,17 @@ def launch(script: str, arguments: str, output: str | None = None) -> None:
         return
     parent = Path(output).parent
     parent.mkdir(parents=True, exist_ok=True)
+    values, resume = json.loads(arguments), parent / f".resume-{Path(output).name}"
+    if "resume" in inspect.signature(main).parameters:
+        resume.mkdir(exist_ok=True)
+        values["resume"] = resume
     with tempfile.TemporaryDirectory(dir=parent, prefix=".partial-") as scratch:
         out = Path(scratch, "out")
         out.mkdir()
-        main(out, **json.loads(arguments))
+        main(out, **values)
         (out / "arguments.json").write_text(arguments, encoding="utf-8")
         out.rename(output)
+    shutil.rmtree(resume, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -41,11 +41,15 @@ def publish(
 ) -> None:
     """Write report.html, claims.csv, run.json, tables/ and figures/ from the sections in `folders`."""
     sections = [Section.load(folder) for folder in folders]
+    (results / "local").mkdir(exist_ok=True)
     for folder in folders:
         for kind in ("tables", "figures"):
             shutil.copytree(
                 folder / kind, results / kind, dirs_exist_ok=True, copy_function=shutil.copy
             )
+    for folder, section in zip(folders, sections, strict=True):
+        if section.local:
+            shutil.copytree(folder / "local", results / "local" / section.study.about.name)
     claims = [claim for section in sections for claim in section.claims]
     claims += [ClaimRow.of(claim) for study in skipped for claim in study.claims.values()]
     write_claims(claims, results / "claims.csv")

@@ -25,6 +25,7 @@ class Section(BaseModel):
     exhibits: list[Exhibit] = []
     claims: list[ClaimRow] = []
     machines: list[str] = []
+    local: bool = False  # has a folder `local`, with files that must not be shared
 
     @classmethod
     def load(cls, folder: Path) -> "Section":

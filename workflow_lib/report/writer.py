@@ -23,6 +23,12 @@ class SectionWriter:
         self.folder, self.study, self.section = folder, study, Section(study=study)
         self.claims = {key: ClaimRow.of(claim) for key, claim in study.about.claims.items()}
 
+    def local(self) -> Path:
+        """A folder for what must not be shared: published as results/local/<study>/."""
+        self.section.local = True
+        (folder := self.folder / "local").mkdir(exist_ok=True)
+        return folder
+
     def finding(self, text: str) -> None:
         """A sentence for the top of the report, computed from the results."""
         self.section.findings.append(text)

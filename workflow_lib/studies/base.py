@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from workflow_lib.data.sources import SOURCES
+from workflow_lib.data.sources import SOURCES, Source
 from workflow_lib.evaluation.claims import About, StudyRun
+from workflow_lib.methods import Kind
 from workflow_lib.pipeline.config import Config, ConfigError, validated
 from workflow_lib.pipeline.jobs import Job, checksum
 from workflow_lib.settings import Scale, Settings, flattened, merged
@@ -27,9 +28,16 @@ class Setup:
     def seeds(self, repeats: int) -> range:
         return range(self.config.seed, self.config.seed + repeats)
 
-    def files(self, source: str) -> dict[str, Job | Path]:
-        """A data set's files by part: paths under `data_dir` if that is set, else downloads."""
-        entry, folder = SOURCES[source], self.config.data_dir
+    def methods(self, kind: Kind) -> dict[str, Path]:
+        """The files of the user's own methods of one kind, by name."""
+        return {name: own.file for name, own in self.config.methods.items() if own.kind == kind}
+
+    def files(self, source: str, entry: Source | None = None) -> dict[str, Job | Path]:
+        """A data set's files by part: paths under `data_dir` if that is set, else downloads.
+
+        A data set with a reader of its own is not in SOURCES, and gives its `entry`.
+        """
+        entry, folder = entry or SOURCES[source], self.config.data_dir
         files: dict[str, Job | Path] = {}
         sums = []
         remotes = {"archive": entry.archive} if entry.archive and folder is None else entry.files
@@ -43,8 +51,8 @@ class Setup:
                     f"config: data_dir: {path} is missing; fetch it from {remote.url}, "
                     "or leave data_dir unset to download it"
                 )
-            sums.append(f"{remote.name} {md5}")
-            if md5 != remote.md5:
+            sums.append(f"{remote.name} {md5 or 'not stated'}")
+            if remote.md5 and md5 != remote.md5:
                 self.limits[f"{source}/{remote.name} is not the published file"] = None
         self.data[
             f"{entry.title}. {entry.credit}." + (f" MD5: {', '.join(sums)}." if sums else "")
