@@ -30,8 +30,10 @@ class ModelSettings(Settings):
     """The parts that make up a VAE."""
 
     latent_dim: PositiveInt = Field(2, description="Dimension d of the latent space")
-    network: Literal["mlp", "convolutional"] = Field(
-        "mlp", description="Convolutions take one-channel signals, images or volumes"
+    network: Literal["mlp", "convolutional", "paper", "recurrent"] = Field(
+        "mlp",
+        description="Convolutions take one-channel signals, images or volumes; `paper` and "
+        "`recurrent` are the metric paper's networks for images and for strings",
     )
     hidden: tuple[PositiveInt, ...] = Field(
         (128, 128), description="Hidden layer widths, or channels of the stride-2 convolutions"
@@ -39,13 +41,18 @@ class ModelSettings(Settings):
     activation: Literal["tanh", "relu"] = Field("tanh", description="Of the hidden layers")
     prior: Literal["standard", "energy", "vamp"] = Field("standard", description="p(z)")
     pseudo_inputs: PositiveInt = Field(50, description="Components of the VampPrior")
-    likelihood: Literal["gaussian", "bernoulli"] = Field("gaussian", description="p(x | z)")
+    likelihood: Literal["gaussian", "bernoulli", "categorical"] = Field(
+        "gaussian", description="p(x | z); categorical samples are one-hot, (length, symbols)"
+    )
     posterior: Literal["gaussian", "hamiltonian", "riemannian"] = Field(
         "gaussian", description="q(z | x): that of a plain VAE, an HVAE or an RHVAE"
     )
     objective: Literal["exact", "published"] = Field(
         "exact", description="The evidence bound, or the loss in the RHVAE authors' code"
     )
+    beta: float = Field(1.0, ge=0, description="Weight β of the divergence from the prior")
+    regulariser: Literal["none",] = Field("none", description="A further term of the loss")
+    weight: float = Field(1.0, ge=0, description="Of the regulariser")
     flow: FlowSettings = FlowSettings()
     metric: MetricSettings = MetricSettings()
 

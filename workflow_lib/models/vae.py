@@ -11,7 +11,9 @@ from workflow_lib.models.likelihoods import LIKELIHOODS
 from workflow_lib.models.networks import decoder_network, encoder_network
 from workflow_lib.models.posteriors import FLOWS, Arrival, Batch, RiemannianFlow
 from workflow_lib.models.priors import PRIORS
+from workflow_lib.models.regularisers import REGULARISERS
 from workflow_lib.models.settings import ModelSettings
+from workflow_lib.models.terms import Pass
 
 CHUNK_FEATURES = 2**21  # numbers of input in one pass outside training
 
@@ -33,6 +35,8 @@ class VAE(nn.Module):
             )
             self.prior = PRIORS[settings.prior](settings, math.prod(shape))
             self.flow = None if flow is None else flow(settings, self.shape)
+            term = REGULARISERS[settings.regulariser]
+            self.regulariser = None if term is None else term(settings, self.shape)
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log-variance of q(z | x): (n, *shape) -> (n, d) each. The means are the codes."""
@@ -67,7 +71,8 @@ class VAE(nn.Module):
         """All the normal draws (n, k, d) of a batch: first for z₀, then for the flow or prior."""
         extra = self.prior.DRAWS_PER_CODE if self.flow is None else 1
         dim, device = self.settings.latent_dim, generator.device
-        parts = [torch.randn((n, k, dim), generator=generator, device=device) for k in (1, extra)]
+        counts = (1, extra, 0 if self.regulariser is None else self.regulariser.DRAWS_PER_CODE)
+        parts = [torch.randn((n, k, dim), generator=generator, device=device) for k in counts]
         return torch.cat(parts, 1)
 
     def forward(self, x: Tensor, noise: Tensor, present: Tensor) -> Tensor:
@@ -85,8 +90,14 @@ class VAE(nn.Module):
                 z.square() if self.prior.REPLACES_NORMAL else mean.square() + log_variance.exp()
             )
             divergence = 0.5 * (squares - log_variance - 1).sum(-1)
-            ratio = self.prior.training_log_ratio(z, self.encode, noise[:, 1:], present)
-            bound = self.likelihood.log_density(x, self.decoder(z)) - divergence + ratio
+            draws = noise[:, 1 : 1 + self.prior.DRAWS_PER_CODE]
+            ratio = self.prior.training_log_ratio(z, self.encode, draws, present)
+            output, beta = self.decoder(z), self.settings.beta
+            bound = self.likelihood.log_density(x, output) - beta * divergence + beta * ratio
+            if self.regulariser is not None:
+                seen = Pass(x, mean, log_variance, z, output, divergence - ratio, present)
+                cost = self.regulariser(self, seen, noise[:, 1 + self.prior.DRAWS_PER_CODE :])
+                bound = bound - self.settings.weight * cost
         else:
             end = self._transport(x, z, noise, Batch(x, mean, present))
             start = standard_log_density(noise[:, 0]) - 0.5 * log_variance.sum(-1)
