@@ -6,6 +6,7 @@ import sys
 from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod
 
+from workflow_lib.pipeline.checksums import remembered
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.workflow import plan_workflow
 
@@ -13,7 +14,8 @@ ROOT = Path(workflow.current_basedir).parent
 SCRIPTS = ROOT / "scripts"
 
 try:
-    WORKFLOW = plan_workflow(config, SCRIPTS, runs_here=workflow.local_exec)
+    with remembered(Path(".snakemake/checksums.json")):
+        WORKFLOW = plan_workflow(config, SCRIPTS, runs_here=workflow.local_exec)
 except ConfigError as error:
     raise WorkflowError(str(error)) from None
 
@@ -40,7 +42,8 @@ def planned_inputs(wildcards):
 
 def command(job, output=True):
     script = str(SCRIPTS / f"{job.rule}.py")
-    return shlex.join([*LAUNCH, script, job.arguments, *([job.folder] if output else [])])
+    words = [*LAUNCH, script, "-", *([job.folder] if output else [])]
+    return f"{shlex.join(words)} <<< {shlex.quote(job.arguments)}"
 
 
 def planned_command(wildcards):

@@ -105,9 +105,6 @@ def test_every_study_plans_at_every_scale_with_rules_that_exist(scale):
     planned = jobs(scale=scale, studies=list(STUDIES))
     rules = "".join(path.read_text() for path in (ROOT / "rules").iterdir())
     assert all(f"rule {rule}:" in rules for rule in {job.rule for job in planned.values()})
-    assert (
-        max(len(job.arguments) for job in planned.values()) < 128_000
-    )  # Linux's limit an argument
 
 
 @pytest.mark.parametrize("scale", ["smoke", "laptop"])

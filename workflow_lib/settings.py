@@ -1,9 +1,11 @@
 """What every group of settings shares."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import to_jsonable_python
 
 Scale = Literal["smoke", "laptop", "reference", "paper"]
 Device = Literal["auto", "cpu", "cuda"]
@@ -41,6 +43,17 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         result[key] = merged(base[key], value) if nested else value
     return result
+
+
+def shareable(value: Any) -> Any:
+    """Settings as JSON data, with each path cut to its last part: reports leave the machine."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    if isinstance(value, Mapping):
+        return {str(key): shareable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [shareable(item) for item in value]
+    return value.name if isinstance(value, Path) else to_jsonable_python(value)
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
@@ -59,15 +59,18 @@ def validated(model: type[S], values: Mapping[str, Any], prefix: str = "") -> S:
                 reason = unknown("key", path[-1], _keys(model, path[:-1]))
             else:
                 reason = mistake["msg"].removeprefix("Value error, ")
-                reason += f" (got {mistake['input']!r})" if path else ""
+                shown = path and not isinstance(mistake["input"], Mapping)
+                reason += f" (got {mistake['input']!r})" if shown else ""
             lines.append(f"config: {(prefix + '.'.join(path)).rstrip('.')}: {reason}")
         raise ConfigError("\n".join(lines)) from None
 
 
-def _keys(model: Any, path: list[str]) -> list[str]:
-    for key in path:
-        field = getattr(model, "model_fields", {}).get(key)
-        model = field and field.annotation
-    return (
-        list(model.model_fields) if isinstance(model, type) and issubclass(model, BaseModel) else []
-    )
+def _keys(annotation: Any, path: list[str]) -> list[str]:
+    """The keys of the settings at `path`, through mappings, lists and alternatives."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if not path:
+            return list(annotation.model_fields)
+        field = annotation.model_fields.get(path[0])
+        return _keys(field.annotation, path[1:]) if field else []
+    inner = path[1:] if get_origin(annotation) in (dict, list, tuple) else path
+    return [key for part in get_args(annotation) for key in _keys(part, inner)]

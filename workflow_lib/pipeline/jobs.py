@@ -11,6 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from workflow_lib.pipeline.checksums import checksum
+
 RESULTS = "results"
 STORE = f"{RESULTS}/store"
 
@@ -20,19 +22,14 @@ class Job:
 
     Arguments are plain values, settings, other jobs and input files, nested freely in lists
     and mappings. The script receives a job as the path of its output folder and a file as its
-    path. `label` only makes folders and logs readable.
+    path. Only a bare Path counts by its content, be it a file or a folder; one inside settings
+    is plain text. `label` only makes folders and logs readable.
     """
 
     def __init__(self, rule: str, label: str, /, **arguments: Any) -> None:
         self.rule = rule
-        self.label = re.sub(r"[^A-Za-z0-9_.]+", "-", label)
+        self.label = re.sub(r"[^A-Za-z0-9_.]+", "-", label)[:120]  # a name has 255 bytes at most
         self.arguments = arguments
-
-
-def checksum(path: Path) -> str:
-    """A file's MD5, the digest that the data sets' publishers state."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "md5").hexdigest()
 
 
 @dataclass(frozen=True)

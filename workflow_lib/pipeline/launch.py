@@ -1,4 +1,7 @@
-"""Runs a rule's script: `python -m workflow_lib.pipeline.launch SCRIPT ARGUMENTS [OUTPUT]`."""
+"""Runs a rule's script: `python -m workflow_lib.pipeline.launch SCRIPT ARGUMENTS [OUTPUT]`.
+
+ARGUMENTS is JSON, or `-` to read it from standard input, where no limit on its length applies.
+"""
 
 import gc
 import inspect
@@ -42,4 +45,5 @@ def launch(script: str, arguments: str, output: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    launch(*sys.argv[1:])
+    script, arguments, *output = sys.argv[1:]
+    launch(script, sys.stdin.read() if arguments == "-" else arguments, *output)

@@ -9,6 +9,7 @@ from workflow_lib.pipeline.config import Config, ConfigError, unknown, validated
 from workflow_lib.pipeline.fingerprint import Fingerprints
 from workflow_lib.pipeline.jobs import Job, Plan, PlannedJob
 from workflow_lib.runtime import resolve_device
+from workflow_lib.settings import shareable
 from workflow_lib.studies import STUDIES
 
 TEMPLATE = Path(__file__).parents[1] / "report" / "page.html"
@@ -41,10 +42,20 @@ def plan_workflow(values: Mapping[str, Any], scripts: Path, runs_here: bool = Tr
     sections = [STUDIES[name].summary(settings[name], config) for name in selected]
     skipped = [study.about for name, study in STUDIES.items() if name not in selected]
     # Where the data lie changes no result, and a shared report should not show local paths.
-    record = config.model_dump(mode="json", exclude={"data_dir"}) | {"studies": selected}
+    record = shareable(config.model_dump(exclude={"data_dir"})) | {
+        "studies": selected,
+        "settings": _restricted(shareable(settings), config.settings),
+    }
     plan = Plan(Fingerprints(scripts).of)
     publication = plan.add(
         Job("publish", "all", sections=sections, skipped=skipped, config=record, template=TEMPLATE)
     )
     reference = plan.add(Job("reference", "all", sections=sections, config=record))
     return Workflow(config, plan.jobs, publication, reference)
+
+
+def _restricted(values: Any, given: Any) -> Any:
+    """The checked `values` of the keys that the user has `given`."""
+    if isinstance(values, Mapping) and isinstance(given, Mapping):
+        return {key: _restricted(values[key], given[key]) for key in given if key in values}
+    return values

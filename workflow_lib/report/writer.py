@@ -1,5 +1,6 @@
 """Writes a study's section: its findings, tables, figures and verdicts."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,9 @@ from workflow_lib.evaluation.intervals import mean_interval, share_interval
 from workflow_lib.report.figures import save_figure
 from workflow_lib.report.section import Exhibit, Section
 from workflow_lib.report.tables import cells, number, write_csv, write_table
+
+# The folders of an absolute path, as an error's message may give it: in quotes, or bare.
+_FOLDERS = re.compile(r"""(?<=['"])/[^'"\n]*/|(?<![^\s(=,])/(?:[^\s/]+/)+""")
 
 
 class SectionWriter:
@@ -76,6 +80,7 @@ def write_section(folder: Path, study: StudyRun, rows: pd.DataFrame) -> Iterator
     """Open a section in `folder`. All `rows` are published, and their failures are listed."""
     for kind in ("tables", "figures"):
         (folder / kind).mkdir()
+    rows = rows.assign(reason=rows["reason"].replace(_FOLDERS, "", regex=True))
     named = rows.assign(study=study.about.name)[["study", *rows.columns]]
     write_csv(named, folder / "tables" / f"{study.about.name}_rows.csv")
     writer = SectionWriter(folder, study)

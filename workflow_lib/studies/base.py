@@ -8,9 +8,10 @@ from typing import Any, Generic, TypeVar
 from workflow_lib.data.sources import SOURCES, Source
 from workflow_lib.evaluation.claims import About, StudyRun
 from workflow_lib.methods import Kind
+from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import Config, ConfigError, validated
-from workflow_lib.pipeline.jobs import Job, checksum
-from workflow_lib.settings import Scale, Settings, flattened, merged
+from workflow_lib.pipeline.jobs import Job
+from workflow_lib.settings import Scale, Settings, flattened, merged, shareable
 
 S = TypeVar("S", bound=Settings)
 METRIC_PAPER = "Arvanitidis, Georgiev and Schölkopf"
@@ -70,6 +71,8 @@ class Study(Generic[S]):
 
     `plan` returns the arguments of the rule `summarise_<name>`, which makes the study's section
     of the report. A study that needs a download at the `laptop` scale is not run `by_default`.
+    `inputs` are the top-level settings that only say where the data are or what to export: like
+    `repeats`, changing them still allows verdicts.
     """
 
     about: About
@@ -77,6 +80,7 @@ class Study(Generic[S]):
     scales: Mapping[Scale, Mapping[str, Any]]
     plan: Callable[[S, Setup], dict[str, Any]]
     by_default: bool = True
+    inputs: tuple[str, ...] = ()
 
     def at(self, scale: Scale, changes: Mapping[str, Any] | None = None) -> S:
         values = merged(self.settings().model_dump(), self.scales.get(scale, {}))
@@ -91,13 +95,14 @@ class Study(Generic[S]):
         setup = Setup(config)
         arguments = self.plan(settings, setup)
         used, scale, paper = (
-            flattened(values.model_dump(mode="json"))
+            flattened(shareable(values))
             for values in (settings, self.at(config.scale), self.at("paper"))
         )
         limits = list(setup.limits)
         if config.scale not in ("reference", "paper"):
             limits.insert(0, f"the {config.scale} scale is too small")
-        if changed := [key for key in used if key != "repeats" and used[key] != scale.get(key)]:
+        fixed = [key for key in used if key.split(".")[0] not in ("repeats", *self.inputs)]
+        if changed := [key for key in fixed if used[key] != scale.get(key)]:
             limits.append(f"settings were changed ({', '.join(changed)})")
         reductions = {key: value for key, value in paper.items() if used.get(key) != value}
         run = StudyRun(

@@ -1,0 +1,52 @@
+"""Checksums of input files, remembered between runs so that a large cohort is read only once."""
+
+import hashlib
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+SETTLED_NS = 2 * 10**9  # the coarsest file clock: a younger file could change again unnoticed
+_known: dict[str, list[str]] = {}  # absolute path: [size and times, checksum]
+
+
+def checksum(path: Path) -> str:
+    """A file's MD5, the digest that the data sets' publishers state.
+
+    A folder's is that of its files' names and checksums, without the hidden ones.
+    """
+    if path.is_dir():
+        entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+        listing = json.dumps([(entry.name, checksum(entry)) for entry in entries])
+        return hashlib.md5(listing.encode()).hexdigest()
+    status, key = path.stat(), str(path.absolute())
+    # The change time also catches a copy that keeps the modification time.
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    if key in _known and _known[key][0] == stamp:
+        return _known[key][1]
+    settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "md5").hexdigest()
+    if settled:
+        _known[key] = [stamp, digest]
+    return digest
+
+
+@contextmanager
+def remembered(memory: Path) -> Iterator[None]:
+    """Read earlier checksums from the file `memory`, and add the new ones to it afterwards."""
+    earlier = {}
+    with suppress(OSError, ValueError):  # a lost or damaged memory only costs time
+        earlier = json.loads(memory.read_bytes())
+    _known.update(earlier)
+    try:
+        yield
+    finally:
+        if _known != earlier:
+            with suppress(OSError):
+                memory.parent.mkdir(parents=True, exist_ok=True)
+                partial = memory.with_suffix(f".{uuid.uuid4().hex}")  # cluster jobs plan at once
+                partial.write_text(json.dumps(_known), encoding="utf-8")
+                partial.replace(memory)
