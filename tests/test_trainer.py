@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.nn.utils import parameters_to_vector
 
+from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
 from workflow_lib.models.generation import sample_latents
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
@@ -48,6 +49,44 @@ def test_a_model_trains_in_a_stack_as_it_does_alone(name):
     for member, model, x, seed, losses in zip(stacked, alone, xs, seeds, together, strict=True):
         assert train(model, x, TrainingSettings(**settings), seed) == pytest.approx(losses)
         torch.testing.assert_close(member.state_dict(), model.state_dict())
+
+
+class Killed(Exception):
+    pass
+
+
+class Fatal(Checkpoint):
+    """Saves at every chance, and then dies after so many."""
+
+    def __init__(self, path, lives):
+        super().__init__(path, 0)
+        self.lives = lives
+
+    def save(self, task, state):
+        super().save(task, state)
+        self.lives -= 1
+        if not self.lives:
+            raise Killed
+
+
+@pytest.mark.parametrize("stack", [1, 3])
+def test_training_resumes_to_the_same_numbers(stack, tmp_path):
+    xs, seeds = [patterns(n) for n in (4, 13, 7)], [5, 6, 7]
+    settings = TrainingSettings(epochs=6, batch_size=6, patience=2, learning_rate=0.01, stack=stack)
+    whole, kills = [build("rhvae", seed) for seed in seeds], 0
+    expected = train_stack(whole, xs, settings, seeds)
+    while True:
+        models = [build("rhvae", seed) for seed in seeds]
+        try:
+            losses = train_stack(models, xs, settings, seeds, checkpoint=Fatal(tmp_path / "c", 4))
+            break
+        except Killed:
+            kills += 1
+    assert losses == expected and kills >= 2
+    for model, other in zip(models, whole, strict=True):
+        torch.testing.assert_close(model.state_dict(), other.state_dict(), rtol=0, atol=0)
+    with pytest.raises(ValueError, match="another task"):
+        train(build("vae"), xs[0], settings, 0, Checkpoint(tmp_path / "c"))
 
 
 def test_training_is_adam_on_the_loss_of_shuffled_batches():

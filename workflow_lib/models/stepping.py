@@ -1,4 +1,4 @@
-"""One optimisation step for a stack of models, and its replay as a CUDA graph."""
+"""One optimisation step for a stack of models."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -49,33 +49,3 @@ def stacked_step(
         return losses.detach()
 
     return step
-
-
-class GraphedStep:
-    """Runs `step` a few times, then replays it as a CUDA graph; the inputs must keep their shapes.
-
-    Unverified: this class has not run on a GPU.
-    """
-
-    WARM_UP = 3
-
-    def __init__(self, step: Step) -> None:
-        self.step, self.calls = step, 0
-        self.graph, self.stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-
-    def __call__(self, *inputs: Tensor) -> Tensor:
-        self.calls += 1
-        if self.calls <= self.WARM_UP:  # real steps, on the stream that the capture will use
-            self.stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self.stream):
-                losses = self.step(*inputs)
-            torch.cuda.synchronize()
-            return losses
-        if self.calls == self.WARM_UP + 1:
-            self.inputs = [tensor.clone() for tensor in inputs]
-            with torch.cuda.graph(self.graph, stream=self.stream):
-                self.losses = self.step(*self.inputs)
-        for static, tensor in zip(self.inputs, inputs, strict=True):
-            static.copy_(tensor)
-        self.graph.replay()
-        return self.losses
