@@ -56,7 +56,23 @@ class BernoulliLikelihood:
         return output.sigmoid()
 
 
+class CategoricalLikelihood:
+    """Independent symbols, one-hot on a sample's last axis: the output holds log-probabilities."""
+
+    outputs_per_feature = 1
+
+    def log_density(self, x: Tensor, output: Tensor) -> Tensor:
+        return (x * output).sum(-1)
+
+    def score(self, x: Tensor, output: Tensor) -> Tensor:
+        return x.expand_as(output)
+
+    def mean(self, output: Tensor) -> Tensor:
+        return output.exp()
+
+
 LIKELIHOODS: dict[str, Likelihood] = {
     "gaussian": GaussianLikelihood(),
     "bernoulli": BernoulliLikelihood(),
+    "categorical": CategoricalLikelihood(),
 }
