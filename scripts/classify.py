@@ -19,9 +19,10 @@ def main(
     changes: Changes,
     context: Context,
     device: Device,
+    own: Path | None = None,
 ) -> None:
     synthetic = {name: Synthetic.load(folder) for name, folder in generators.items()}
     target = resolve_device(device)
     rows = Rows(context, target)
-    score(rows, Draw.load(draw), synthetic, trials, changes, int(context["seed"]), target)
+    score(rows, Draw.load(draw), synthetic, trials, changes, int(context["seed"]), target, own)
     rows.save(out)

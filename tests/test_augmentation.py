@@ -14,8 +14,9 @@ from workflow_lib.data.readers import read_source
 from workflow_lib.data.splits import Samples, Splits
 from workflow_lib.evaluation.augmentation import generators, morphs, warps
 from workflow_lib.evaluation.augmentation.arms import training_set
-from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS, fit_network
+from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS
 from workflow_lib.evaluation.augmentation.draws import Draw, draw
+from workflow_lib.evaluation.augmentation.fitting import fit_network
 from workflow_lib.evaluation.augmentation.generators import Record, Synthetic, synthesise
 from workflow_lib.evaluation.augmentation.memorisation import memorisation
 from workflow_lib.evaluation.augmentation.provenance import LeakError, digests
@@ -31,6 +32,7 @@ from workflow_lib.evaluation.augmentation.settings import (
     Arm,
     BasicSettings,
     Changes,
+    CNNSettings,
     DrawSettings,
     MorphSettings,
     NetworkSettings,
@@ -241,7 +243,8 @@ def test_every_arm_takes_the_same_steps_from_the_same_weights():
 def test_every_classifier_learns_separable_classes(name, shape):
     drawn = small_draw(shape)
     data = training_set(Arm(method=BASELINE), drawn.train, {}, Changes(), 0)
-    settings = SMALL.model_copy(update={"steps": 40 if name == "DenseNet" else 300, "hidden": 64})
+    settings = SMALL.model_copy(update={"steps": 300 if name == "MLP" else 40, "hidden": 64})
+    settings = settings.model_copy(update={"cnn": CNNSettings(widths=(4, 8), dense=(), dropout=0)})
     predict = CLASSIFIERS[name](data, settings, 0, CPU)
     assert accuracies(predict, drawn.test, "test")["test accuracy"] == 100
 

@@ -3,89 +3,97 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
+from workflow_lib.checkpoints import Checkpoint
+from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.augmentation.arms import TrainingSet
 from workflow_lib.evaluation.augmentation.densenet import DenseNet
-from workflow_lib.evaluation.augmentation.settings import ClassifierName, NetworkSettings
+from workflow_lib.evaluation.augmentation.fitting import Build, fit_network
+from workflow_lib.evaluation.augmentation.settings import NetworkSettings
+from workflow_lib.methods import load_method
 from workflow_lib.models.networks import mlp
-from workflow_lib.runtime import progress
 
 Predict = Callable[[np.ndarray], np.ndarray]
-Fit = Callable[[TrainingSet, NetworkSettings, int, torch.device], Predict]
-Build = Callable[[tuple[int, ...], int, NetworkSettings], nn.Module]  # shape, classes, settings
-WARM_UP = 0.2  # share of the steps in which the learning rate rises
 
 
-def fit_network(
-    build: Build, data: TrainingSet, settings: NetworkSettings, seed: int, device: torch.device
-) -> Predict:
-    """Train for exactly `settings.steps` full batches, whatever the size of `data`.
+class Fit(Protocol):
+    def __call__(
+        self,
+        data: TrainingSet,
+        settings: NetworkSettings,
+        seed: int,
+        device: torch.device,
+        validation: Samples | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> Predict: ...
 
-    The first weights depend on `seed` alone, so the arms of a repeat start alike.
-    """
-    labels, targets = np.unique(data.y, return_inverse=True)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = build(data.shape, len(labels), settings).to(device)
-    steps, size, rng = settings.steps, settings.batch_size, np.random.default_rng(seed)
-    epochs = math.ceil(steps * size / len(data))
-    order = np.concatenate([rng.permutation(len(data)) for _ in range(epochs)])[: steps * size]
-    optimiser = torch.optim.AdamW(
-        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-    )
-    cycle = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: np.interp(step + 1, [0, WARM_UP * steps, steps + 1], [0, 1, 0])
-    )
-    answers = torch.from_numpy(targets[order]).to(device).split(size)
-    for y, x in zip(
-        progress(answers, "classifier steps"), data.batches(order, size, device), strict=True
-    ):
-        loss = functional.cross_entropy(network(x), y, label_smoothing=settings.label_smoothing)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        cycle.step()
-    network.eval()
 
-    @torch.inference_mode()
-    def predict(x: np.ndarray) -> np.ndarray:
-        logits = torch.cat([network(p.to(device)) for p in torch.from_numpy(x).split(2 * size)])
-        if not logits.isfinite().all():
-            raise FloatingPointError("the classifier diverged; lower its learning_rate")
-        return labels[logits.argmax(1).cpu().numpy()]
-
-    return predict
+class OwnClassifierError(RuntimeError):
+    """A user's classifier failed. It becomes a row with this reason."""
 
 
 def _perceptron(shape: tuple[int, ...], classes: int, settings: NetworkSettings) -> nn.Module:
     return nn.Sequential(nn.Flatten(), mlp((math.prod(shape), settings.hidden, classes), "relu"))
 
 
+def _cnn(shape: tuple[int, ...], classes: int, settings: NetworkSettings) -> nn.Module:
+    from workflow_lib.evaluation.augmentation.cnn import CNN  # MONAI is slow to import
+
+    return CNN(shape, classes, settings)
+
+
+def _flat(x: Any) -> np.ndarray:
+    return np.asarray(x).reshape(len(x), -1)
+
+
+def _whole(data: TrainingSet) -> np.ndarray:
+    return _flat(data.read(np.arange(len(data)), torch.device("cpu")).numpy())
+
+
 def fit_estimator(
-    name: str, data: TrainingSet, settings: NetworkSettings, seed: int, device: torch.device
+    name: str, data: TrainingSet, settings: NetworkSettings, seed: int, *_: Any, **__: Any
 ) -> Predict:
     """One of scikit-learn's classifiers, with its defaults, on flattened samples."""
     from sklearn import ensemble, neighbors, svm
 
+    weights = "balanced" if settings.balanced else None
     estimator: Any = {
-        "random forest": ensemble.RandomForestClassifier(random_state=seed),
+        "random forest": ensemble.RandomForestClassifier(random_state=seed, class_weight=weights),
         "k-NN": neighbors.KNeighborsClassifier(min(5, len(data))),
-        "SVM": svm.SVC(),
+        "SVM": svm.SVC(class_weight=weights),
     }[name]
-    estimator.fit(data.read(np.arange(len(data)), torch.device("cpu")).flatten(1).numpy(), data.y)
-    return lambda x: estimator.predict(x.reshape(len(x), -1))
+    estimator.fit(_whole(data), data.y)
+    return lambda x: estimator.predict(_flat(x))
 
 
-CLASSIFIERS: dict[ClassifierName, Fit] = {
-    "DenseNet": partial(fit_network, DenseNet),
-    "MLP": partial(fit_network, _perceptron),
-    "random forest": partial(fit_estimator, "random forest"),
-    "k-NN": partial(fit_estimator, "k-NN"),
-    "SVM": partial(fit_estimator, "SVM"),
-}
+def fit_own(
+    file: Path, data: TrainingSet, settings: NetworkSettings, seed: int, *_: Any, **__: Any
+) -> Predict:
+    """The user's `classifier(seed)`: an object with scikit-learn's `fit` and `predict`."""
+
+    def guarded(call: Callable[[], Any]) -> Any:
+        try:
+            return call()
+        except Exception as error:
+            raise OwnClassifierError(f"{type(error).__name__}: {error}") from error
+
+    x, estimator = _whole(data), guarded(lambda: load_method(file, "classifier")(seed))
+    guarded(lambda: estimator.fit(x, data.y))
+    return lambda x: guarded(lambda: np.reshape(estimator.predict(_flat(x)), len(x)))
+
+
+NETWORKS: dict[str, Build] = {"DenseNet": DenseNet, "MLP": _perceptron, "CNN": _cnn}
+CLASSIFIERS: dict[str, Fit] = {
+    name: partial(fit_network, build) for name, build in NETWORKS.items()
+} | {name: partial(fit_estimator, name) for name in ("random forest", "k-NN", "SVM")}
+
+
+def classifier(name: str, own: Path | None) -> Fit:
+    """The built-in classifier `name`, unless the user's `own` file defines it."""
+    return CLASSIFIERS[name] if own is None else partial(fit_own, own)

@@ -1,14 +1,16 @@
 """Scores of arms and generators on one draw. No generator is scored unless its record is clean."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.augmentation.arms import training_set
-from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS, Predict
+from workflow_lib.evaluation.augmentation.classifiers import OwnClassifierError, Predict, classifier
 from workflow_lib.evaluation.augmentation.draws import Draw
+from workflow_lib.evaluation.augmentation.fitting import balanced_accuracy
 from workflow_lib.evaluation.augmentation.generators import Synthetic
 from workflow_lib.evaluation.augmentation.memorisation import memorisation
 from workflow_lib.evaluation.augmentation.provenance import check_seen
@@ -19,13 +21,16 @@ from workflow_lib.runtime import progress
 
 
 def accuracies(predict: Predict, samples: Samples, split: str) -> dict[str, float]:
-    """In percent. The balanced accuracy is the mean over classes of each one's accuracy."""
-    right = 100.0 * (predict(samples.x) == samples.y)
-    recalls = [right[samples.y == label].mean() for label in np.unique(samples.y)]
+    """In percent."""
+    predicted = predict(samples.x)
     return {
-        f"{split} accuracy": right.mean(),
-        f"{split} balanced accuracy": float(np.mean(recalls)),
+        f"{split} accuracy": (100.0 * (predicted == samples.y)).mean(),
+        f"{split} balanced accuracy": balanced_accuracy(predicted, samples.y),
     }
+
+
+# What a classifier may raise without stopping its job.
+FAILURES = (FloatingPointError, NotApplicableError, OwnClassifierError)
 
 
 def score(
@@ -36,8 +41,12 @@ def score(
     changes: Changes,
     seed: int,
     device: torch.device,
+    own: Path | None = None,
 ) -> None:
-    """Add to `rows` each generator's memorisation, and the accuracies in every arm of `trials`."""
+    """Add to `rows` each generator's memorisation, and the accuracies in every arm of `trials`.
+
+    With the file of a user's `own` classifier, every trial uses that one.
+    """
     for name, made in synthetic.items():
         check_seen(name, made.record.seen, draw.train.x)
     failures = {name: made.record.failure for name, made in synthetic.items()}
@@ -59,8 +68,8 @@ def score(
         test = draw.test.take(np.arange(len(draw.test))[: trial.test_size])
         try:
             data = training_set(arm, draw.train, samples, changes, seed)
-            predict = CLASSIFIERS[trial.classifier](data, trial.network, seed, device)
+            predict = classifier(trial.classifier, own)(data, trial.network, seed, device)
             measures = accuracies(predict, draw.validation, "validation")
             rows.add(arm.method, measures | accuracies(predict, test, "test"), **place)
-        except (FloatingPointError, NotApplicableError) as error:
+        except FAILURES as error:
             rows.fail(arm.method, str(error), **place)

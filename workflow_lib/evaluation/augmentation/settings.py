@@ -2,15 +2,17 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.settings import Settings
 
-ClassifierName = Literal["DenseNet", "MLP", "random forest", "k-NN", "SVM"]
+ClassifierName = Literal["DenseNet", "CNN", "MLP", "random forest", "k-NN", "SVM"]
 # Methods. All but the first three have a generator.
 BASELINE, BASIC, WARPS = "baseline", "basic", "warps"
 VAE, PUBLISHED, EXACT, MORPHS = "VAE", "RHVAE published", "RHVAE exact", "morphs + warps"
+# Controls of the cohort studies, none of which has a generator.
+REPEATED, MIXES, SHUFFLED, FULL = "repeated", "mixes", "shuffled labels", "full resolution"
 UNSEEN = "unseen real"  # stands beside the generators in the memorisation measure
 
 
@@ -78,10 +80,31 @@ class Arm(Settings):
     warped: bool = False  # warp the generator's samples, and add as many warped real ones
 
 
+class CNNSettings(Settings):
+    """The defaults are Conv5_FC3 for scans of 84 × 104 × 89."""
+
+    widths: tuple[PositiveInt, ...] = Field(
+        (8, 16, 32, 64, 128), min_length=1, description="Channels of each pooled block"
+    )
+    convolutions: PositiveInt = Field(1, description="In each block")
+    dense: tuple[PositiveInt, ...] = Field((350, 25), description="Hidden fully connected layers")
+    dropout: float = Field(0.5, ge=0, lt=1, description="Before the first of them")
+    slope: float = Field(0, ge=0, lt=1, description="Of the activation below zero; 0 is ReLU")
+
+
 class NetworkSettings(Settings):
     """A neural classifier and its training, which is the same in every arm."""
 
-    steps: PositiveInt = Field(10_000, description="AdamW steps on a one-cycle schedule")
+    steps: PositiveInt = Field(10_000, description="AdamW steps")
+    epochs: PositiveInt | None = Field(
+        None, description="Replaces `steps`; larger training sets then get more steps"
+    )
+    cycle: bool = Field(True, description="Raise the learning rate, then lower it to zero")
+    checks: NonNegativeInt = Field(
+        0, description="Cohort studies: validate this many times, and keep the best weights"
+    )
+    balanced: bool = Field(False, description="Weigh the classes equally in the loss")
+    fast: bool = Field(True, description="On a GPU: bfloat16 convolutions and a CUDA graph")
     batch_size: int = Field(64, ge=2, description="Samples a step")
     learning_rate: PositiveFloat = Field(0.02, description="At the peak of the cycle")
     weight_decay: NonNegativeFloat = Field(0.05, description="AdamW's decay")
@@ -90,13 +113,14 @@ class NetworkSettings(Settings):
     growth: PositiveInt = Field(10, description="DenseNet: channels that a layer adds")
     stride: PositiveInt = Field(1, description="DenseNet: stride of the first convolution")
     hidden: PositiveInt = Field(400, description="MLP: width of the hidden layer")
+    cnn: CNNSettings = CNNSettings()
 
 
 class Trial(Settings):
     """Arms to compare. They share one classifier and its settings, and so its number of steps."""
 
     name: str
-    classifier: ClassifierName
+    classifier: str  # a ClassifierName, or the name of a user's own
     network: NetworkSettings
     test_size: int | None = None  # score only this many test samples
     arms: tuple[Arm, ...]
