@@ -1,0 +1,106 @@
+"""A prepared cohort on disk. Reading one needs only NumPy and pandas."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from workflow_lib.mri.grids import crop_affine
+from workflow_lib.mri.records import PARTICIPANT_COLUMNS, Kind, Record
+from workflow_lib.mri.settings import Sizes
+from workflow_lib.settings import Settings
+
+NUMBERS = ("age", "mmse", "cdr", "score")
+
+
+class Grid(Settings):
+    """grid.json. Affines map voxel indices to mm in the template's space; slices have none."""
+
+    title: str
+    simulated: bool
+    kind: Kind
+    sizes: Sizes
+    affine: list[list[float]] | None
+    full_affine: list[list[float]] | None
+
+    @classmethod
+    def of(cls, title: str, kind: Kind, sizes: Sizes, simulated: bool = False) -> "Grid":
+        affine, full = (
+            crop_affine(sizes.crop, shape).tolist() if kind != "slices" else None
+            for shape in (sizes.shape, sizes.full_shape)
+        )
+        return cls(
+            title=title,
+            simulated=simulated,
+            kind=kind,
+            sizes=sizes,
+            affine=affine,
+            full_affine=full if sizes.keep_full else None,
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> "Grid":
+        return cls.model_validate_json((folder / "grid.json").read_bytes())
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """One scan a participant. Row i of `participants` describes `x[i]`."""
+
+    x: np.ndarray  # (n, *shape), float32 in [0, 1]; a read-only memory map
+    x_full: np.ndarray | None  # likewise at full resolution, if that was kept
+    participants: pd.DataFrame  # PARTICIPANT_COLUMNS; unknown text is "", unknown numbers NaN
+    quality: pd.DataFrame  # every scan found: participant, session, file, decision, score, reason
+    affine: np.ndarray | None  # (4, 4) of x; None for slices
+    full_affine: np.ndarray | None
+    simulated: bool
+    title: str
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Cohort":
+        folder = Path(folder)
+        grid = Grid.load(folder)
+        return cls(
+            np.load(folder / "x.npy", mmap_mode="r"),
+            np.load(folder / "x_full.npy", mmap_mode="r") if grid.sizes.keep_full else None,
+            _read(folder / "participants.csv").astype({"positive": int}),
+            _read(folder / "quality.csv"),
+            None if grid.affine is None else np.array(grid.affine),
+            None if grid.full_affine is None else np.array(grid.full_affine),
+            grid.simulated,
+            grid.title,
+        )
+
+
+def _read(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)  # "007" and "NA" stay text
+    numbers = table.columns.intersection(NUMBERS)
+    return table.assign(**{name: pd.to_numeric(table[name]).astype(float) for name in numbers})
+
+
+def write_cohort(
+    folder: Path,
+    grid: Grid,
+    records: Sequence[Record],
+    arrays: Iterable[Sequence[np.ndarray]],
+    quality: pd.DataFrame,
+) -> None:
+    """`arrays` yields each record's x, then its x_full if kept; one scan is in memory at a time."""
+    for row, scan in enumerate(arrays):
+        for name, array in zip(("x.npy", "x_full.npy"), scan, strict=False):
+            with (folder / name).open("ab") as file:
+                if row == 0:
+                    _write_header(file, (len(records), *array.shape))
+                file.write(array.astype("<f4").tobytes())
+    participants = pd.DataFrame([record.model_dump() for record in records])
+    participants[PARTICIPANT_COLUMNS].to_csv(folder / "participants.csv", index=False)
+    quality.to_csv(folder / "quality.csv", index=False)
+    (folder / "grid.json").write_text(grid.model_dump_json(indent=1), encoding="utf-8")
+
+
+def _write_header(file: io.BufferedWriter, shape: tuple[int, ...]) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
