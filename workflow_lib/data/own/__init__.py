@@ -1,0 +1,1 @@
+"""Readers of users' own files, behind `workflow_lib.data.load`."""

@@ -1,0 +1,13 @@
+"""The real table that stands in when the config has no `datasets`."""
+
+from pathlib import Path
+
+
+def write_example(folder: Path) -> Path:
+    """Save scikit-learn's copy of the wine table as a user's CSV file, with the label `cultivar`."""
+    from sklearn.datasets import load_wine
+
+    table = load_wine(as_frame=True).frame
+    table["cultivar"] = table.pop("target") + 1
+    table.to_csv(path := folder / "wine.csv", index=False)
+    return path
