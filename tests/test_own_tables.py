@@ -161,6 +161,8 @@ def test_sheets(tmp_path):
         (CLEAN.replace(str(X[4, 1]), "1,5"), "line 6 has 5 cells, not 4"),
         (CLEAN[:-15], "line 25 has 2 cells, not 4; the file may be cut short"),
         (CLEAN.replace("bee", '"bee', 1), "line 3: a quote"),
+        (SAVED["tabs"].replace("bee", '"bee', 1), "line 3: a quote"),
+        (text([[r[0] if r[1] > 10 else "<LOD", *r[1:]] for r in ROWS]), "'<LOD' is not a finite"),
         ("a;kind\n1.234;x\n2.345;y\n", "line 2, column 'a': '1.234' could be 1.234 or 1234"),
         ('a,kind\n"1,234",x\n5,y\n', "could be 1234 or 1.234; set `decimal`"),
         (text([[*r[:3], r[0]] for r in ROWS]), "24 different values in 24 rows"),
@@ -225,6 +227,12 @@ def test_a_measurement_that_could_be_an_identifier_is_kept_with_a_note(save):
     data = with_column(save, "income", RNG.permutation(90_000)[:24])
     assert data.features[1] == "income" and "If one is an identifier" in data.notes[0]
     assert with_column(save, "lipid", RNG.integers(5, size=24)).features[1] == "lipid"
+
+
+def test_data_that_look_like_litter_are_kept(save):
+    assert with_column(save, "NO", RNG.integers(9, size=24)).features[1] == "NO"
+    assert len(load(save("kind,a,b\nlow,1,2\nhigh,2,3\naverage,3,3\n"), "kind")) == 3
+    assert len(load(save("1.5,,,\n2,3,4,5\n2.5,3,1,1\n1,2,3,3\n"))) == 4
 
 
 def test_a_copy_of_the_label_is_no_feature(save):

@@ -16,11 +16,12 @@ from workflow_lib.data.settings import DataError
 MAX_LEVELS = 30  # of a category that is not listed under `categorical`
 FEW_ROWS = 10  # below this, values alone cannot show an identifier
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|uid|uuid|identifier|barcode|mrn|ptid|rid)|id .*|#|nr|no|unnamed:? \d+|level \d"
-    r"|(file|first|last|full|row) ?names?|name|index|idx|file|path|key|obs names"
+    r"(.* )?(id|uid|uuid|identifier|barcode|mrn|ptid|rid)|id .*|unnamed:? \d+"
+    r"|(file|first|last|full|row) ?names?|name|file|path|obs names"
     r"|(subject|subj|patient|participant|person|donor|animal|mouse|sample|specimen|case|record|row"
     r"|serial|accession) ?(id|no|nr|num|number|code|code number|name|#)?"
 )
+_COUNTERS = ("", "#", "no", "no.", "nr", "nr.", "index", "idx", "key")  # if all values differ
 _REASONS = {
     "identifier": "Left out as identifiers: {}. To use one as a feature, list it under `keep`.",
     "date": "Left out as dates or times: {}. To use one, turn it into a number, such as an age.",
@@ -105,13 +106,13 @@ def _role(table: Table, index: int, trusted: set[int]) -> tuple[str, np.ndarray 
     known = values[~np.isnan(values)]
     if not len(known) and not words.any():
         return "empty", None
-    if words.sum() > len(known) or (words.any() and _few_levels(table, index, known)):
+    if words.any() and _is_text(table, index, words, known):
         return _text_role(table, index, doubt), None
     whole = not words.any() and bool((known == known.round()).all())
     if doubt and (whole or words.any()) and looks_like_identifier(name):
         return "identifier", None
     distinct = whole and len(np.unique(known)) == len(values)
-    if doubt and distinct and not name:
+    if doubt and distinct and fold(name) in _COUNTERS:
         return "identifier", None
     if doubt and whole and re.search(r"date|time ?stamp", fold(name)) and known.min() > 10_000:
         return "date", None
@@ -119,10 +120,12 @@ def _role(table: Table, index: int, trusted: set[int]) -> tuple[str, np.ndarray 
     return "distinct" if doubt and distinct and len(values) >= FEW_ROWS else "number", values
 
 
-def _few_levels(table: Table, index: int, known: np.ndarray) -> bool:
-    """Whether a mix of numbers and words is a category, as grades 1, 2 and 3+, and not a slip."""
-    counts = Counter(table.text(index))
-    return len(counts) <= 6 and len(table) - len(known) - counts[""] > 0.1 * len(table) > 1
+def _is_text(table: Table, index: int, words: np.ndarray, known: np.ndarray) -> bool:
+    """Whether a column is words, or grades such as 1, 2 and 3+, and not numbers with a slip."""
+    kinds, values = len(set(table.columns[index][words])), len(np.unique(known))
+    if words.sum() > len(known):
+        return kinds > 3 or values < 6  # else measurements, most of them such as "<LOD"
+    return kinds + values <= 6 and words.sum() > 0.1 * len(table) > 1
 
 
 def _text_role(table: Table, index: int, doubt: bool) -> str:

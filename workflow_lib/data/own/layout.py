@@ -35,7 +35,7 @@ def find_table(
     body = {line: row for line, row in rows.items() if line >= start + named and row != rows[start]}
     body = body if named else {line: row for line, row in rows.items() if line >= start}
     skipped = [line for line in rows if line not in body and line != start]
-    while len(body) > 1 and _is_footer(body):
+    while len(body) > 1 and _is_footer(body, header, expect):
         skipped.append(body.popitem()[0])
     if not body:
         raise DataError(f"{path} has no rows below its header, {unit} {start}; check `header`")
@@ -96,7 +96,10 @@ def _find_header(rows: Rows, expect: Sequence[str]) -> tuple[int, bool]:
                 return line, True
             if not numbers or words(line) == len(numbers):
                 return line, True
-    start = next(filter(is_wide, lines[:TITLE_ROWS]), lines[0])
+    top = (
+        n for n in lines[:TITLE_ROWS] if is_wide(n) or (numbers & _filled(rows[n]) and not words(n))
+    )
+    start = next(top, lines[0])
     for line in lines[lines.index(start) + 1 : TITLE_ROWS]:
         # The header is the last row above the numbers, unless that only holds units.
         if is_wide(line) and 2 * words(line) <= len(numbers):
@@ -117,11 +120,13 @@ def _is_axis(row: Sequence[Cell], numbers: set[int]) -> bool:
     return counts if len(values) < 10 else all(a < b for a, b in pairwise(values))
 
 
-def _is_footer(body: Rows) -> bool:
+def _is_footer(body: Rows, header: list[str], expect: Sequence[str]) -> bool:
     """Whether the last row is a total, or a lone remark below a wider table."""
     first, last = next(iter(body.values())), next(reversed(body.values()))
     place = min(_filled(last))
-    if fold(last[place]).rstrip(":") in SUMMARIES:  # unless the column is full of such words
+    word = fold(last[place]).rstrip(":")
+    labels = set(map(fold, header[place : place + 1])) & set(map(fold, expect))
+    if word == "total" or (word in SUMMARIES and not labels):  # "average" may be a class
         return sum(row[place : place + 1] == [last[place]] for row in body.values()) == 1
     text = tidy(last[place])
     remark = " " in text or text.startswith(("#", "*"))

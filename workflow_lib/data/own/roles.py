@@ -87,6 +87,8 @@ def _regrouped(table: Table, title: str, texts: list[str]) -> list[str]:
 def read_groups(table: Table, identifiers: list[int]) -> tuple[np.ndarray, list[str]]:
     """Group numbers (n,) from `group`, or else from an identifier whose values repeat."""
     if (column := table.options.group) is not None:
+        if table.options.label and table.find(column) == table.find(table.options.label):
+            raise DataError(f"{table.path}: '{column}' is the label; `group` must name the subject")
         texts, _ = unify(table.text(column))
         if "" in texts:
             raise DataError(

@@ -93,7 +93,7 @@ def _decode(path: Path) -> tuple[str, list[str]]:
 def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, with its line number."""
     lines = (line.strip() if separator == " " else line for line in io.StringIO(text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=separator != "\t")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     for row in reader:
         yield reader.line_num, row
 
