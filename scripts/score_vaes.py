@@ -7,13 +7,14 @@ import numpy as np
 from workflow_lib.data.splits import Splits
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.evaluation.small_vaes import Scorer
+from workflow_lib.pipeline.failures import Survivors
 from workflow_lib.settings import Context
 
 
 def main(
     out: Path,
     data: Path,
-    models: list[tuple[str, Path]],
+    models: Survivors[tuple[str, Path]],
     samples: int,
     pairs: int,
     draws: int,

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Splits
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.storage import save_codes, save_model
@@ -21,10 +22,12 @@ def main(
     training: TrainingSettings,
     seed: int,
     device: Device,
+    resume: Path,
 ) -> None:
     samples = Splits.load(data).train
     model = VAE(parts, samples.x.shape[1:], seed)
-    losses = train(model, torch.from_numpy(samples.x).to(resolve_device(device)), training, seed)
+    x = torch.from_numpy(samples.x).to(resolve_device(device))
+    losses = train(model, x, training, seed, Checkpoint(resume / "training"))
     np.save(out / "losses.npy", losses)
     save_codes(model, samples, out)
     save_model(model, out)

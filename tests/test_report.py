@@ -8,7 +8,7 @@ from scipy import stats
 from workflow_lib.evaluation.claims import About, Claim, StudyRun
 from workflow_lib.evaluation.intervals import mean_interval, share_interval
 from workflow_lib.pipeline.workflow import TEMPLATE
-from workflow_lib.report import tables
+from workflow_lib.report import figures, tables
 from workflow_lib.report.page import publish
 from workflow_lib.report.reference import export
 from workflow_lib.report.section import Section
@@ -94,6 +94,13 @@ def test_text_stays_text(tmp_path):
     assert r"50\% a\_b$|$c" in (tmp_path / "tables" / "toy_t.tex").read_text()
     assert r"| 50% a\_b\|c |" in (tmp_path / "tables" / "toy_t.md").read_text()
     assert pd.read_csv(tmp_path / "claims.csv")["verdict"].tolist() == ["not run"] * 2
+
+
+def test_a_label_stays_text_in_a_figure(tmp_path):
+    figure, axes = figures.panels(1, 1)
+    figures.draw_codes(axes[0, 0], np.eye(2), np.array([r"$\a_$", "_b"]))
+    assert len(axes[0, 0].legend().get_texts()) == 2
+    figures.save_figure(figure, tmp_path, "f")  # as a formula, the first would not parse
 
 
 def test_only_a_conclusive_run_replaces_reference_results(tmp_path):

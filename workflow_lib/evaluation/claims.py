@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from workflow_lib.settings import Scale, Settings
+from workflow_lib.settings import Context, Scale, Settings
 
 Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not run"]
 MIN_REPEATS = 3
@@ -69,6 +69,14 @@ class About(Settings):
     claims: dict[str, Claim] = {}
 
 
+class Failure(Settings):
+    """A job in which a method diverged or crashed."""
+
+    job: str  # its rule and label
+    reason: str
+    context: Context = {}
+
+
 class StudyRun(Settings):
     """How a study was run, for its report and its verdicts."""
 
@@ -78,3 +86,4 @@ class StudyRun(Settings):
     reductions: dict[str, object]  # the `paper` scale's value, where it differs
     limits: list[str]  # why this run cannot settle the claims; empty if it can
     data: list[str]  # titles, credits and checksums
+    failures: list[Failure] = []  # what its results lack

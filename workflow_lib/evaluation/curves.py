@@ -1,12 +1,13 @@
 """Geodesic problems, solvers' answers to them, and the one scorer of those answers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from workflow_lib.data.splits import draw_per_class
 from workflow_lib.evaluation.neighbours import nearest
@@ -57,6 +58,15 @@ class Solution:
             points.numpy(), log.numpy(), converged.numpy(), np.zeros(len(points), bool), shared
         )
 
+    @classmethod
+    def of_polylines(
+        cls, nodes: Tensor, converged: Tensor, seconds: float, log: Tensor | None = None
+    ) -> "Solution":
+        """Likewise from `nodes` (n, k, d) at equal times. The first step stands in for a `log`."""
+        points = interpolate(nodes.mT, len(TIMES), mode="linear", align_corners=True).mT
+        log = (nodes.shape[1] - 1) * (nodes[:, 1] - nodes[:, 0]) if log is None else log
+        return cls.of_batch(points, log, converged, seconds)
+
     def save(self, folder: Path) -> None:
         np.savez(folder / "solution.npz", **vars(self))
 
@@ -76,9 +86,21 @@ def measure_lengths(metric: Metric, points: np.ndarray) -> np.ndarray:
 def score(metric: Metric, solutions: Mapping[str, Solution]) -> dict[str, dict[str, float]]:
     """Measures for each solver. Lengths are relative to the shortest that any of them found."""
     lengths = {name: measure_lengths(metric, s.points) for name, s in solutions.items()}
-    shortest = np.full(max(map(len, lengths.values()), default=0), np.inf)
-    for found in lengths.values():
+    return score_lengths(solutions, lengths, shortest_of(lengths.values()))
+
+
+def shortest_of(lengths: Collection[np.ndarray]) -> np.ndarray:
+    """Each pair's least length, from solvers that may have had only the first pairs."""
+    shortest = np.full(max(map(len, lengths), default=0), np.inf)
+    for found in lengths:
         shortest[: len(found)] = np.minimum(shortest[: len(found)], found)
+    return shortest
+
+
+def score_lengths(
+    solutions: Mapping[str, Solution], lengths: Mapping[str, np.ndarray], shortest: np.ndarray
+) -> dict[str, dict[str, float]]:
+    """Measures for each solver, from its curves' `lengths` and the `shortest` known."""
     scores = {}
     for name, solution in solutions.items():
         best = shortest[: len(lengths[name])]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+SEAL = ".checksums.json"
 SETTLED_NS = 2 * 10**9  # the coarsest file clock: a younger file could change again unnoticed
 _known: dict[str, list[str]] = {}  # absolute path: [size and times, checksum]
 
@@ -50,3 +51,17 @@ def remembered(memory: Path) -> Iterator[None]:
                 partial = memory.with_suffix(f".{uuid.uuid4().hex}")  # cluster jobs plan at once
                 partial.write_text(json.dumps(_known), encoding="utf-8")
                 partial.replace(memory)
+
+
+def seal(folder: Path) -> None:
+    """Record the checksums of a finished job's files."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.name != SEAL)
+    sums = {str(path.relative_to(folder)): checksum(path) for path in files}
+    (folder / SEAL).write_text(json.dumps(sums), encoding="utf-8")
+
+
+def damaged(folder: Path) -> list[Path]:
+    """The files of a sealed `folder` that have changed or gone since."""
+    sums = json.loads((folder / SEAL).read_bytes()) if (folder / SEAL).exists() else {}
+    paths = {folder / name: digest for name, digest in sums.items()}
+    return [path for path, digest in paths.items() if not path.exists() or checksum(path) != digest]

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGE = "workflow_lib"
@@ -100,12 +101,26 @@ class Fingerprints:
         self._expand = cache(self._code_and_references)
         self.of = cache(self._hash)
 
+    def imported_by(self, file: Path) -> str:
+        """A hash of what a user's `file` imports, so that installing a missing package reruns it."""
+        symbols: set[Symbol] = set()
+        for node in ast.walk(ast.parse(file.read_bytes(), file)):
+            if isinstance(node, ast.Import):
+                symbols |= {(alias.name, None) for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                names = (None if alias.name == "*" else alias.name for alias in node.names)
+                symbols |= {self._target(node.module, name, None) for name in names}
+        packages = sorted({module.split(".")[0] for module, _ in symbols})
+        return self._reached(symbols) + str([name for name in packages if not find_spec(name)])
+
     def _hash(self, script: str) -> str:
-        code: set[str] = set()
-        seen: set[Symbol] = set()
-        pending: set[Symbol] = {(f"scripts.{script}", "main")}
         if f"scripts.{script}" not in self._paths:
             raise FileNotFoundError(f"there is no scripts/{script}.py")
+        return self._reached({(f"scripts.{script}", "main")})
+
+    def _reached(self, pending: set[Symbol]) -> str:
+        code: set[str] = set()
+        seen: set[Symbol] = set()
         while pending:
             seen.add(symbol := pending.pop())
             texts, references = self._expand(symbol)

@@ -50,9 +50,14 @@ class Plan:
     different studies run once.
     """
 
-    def __init__(self, fingerprint: Callable[[str], str]) -> None:
+    def __init__(
+        self, fingerprint: Callable[[str], str], imports: Callable[[Path], str] = lambda _: ""
+    ) -> None:
+        """`fingerprint` hashes a rule's code, and `imports` what a Python input file imports."""
         self._fingerprint = fingerprint
-        self._checksum = cache(checksum)
+        self._checksum = cache(
+            lambda path: checksum(path) + (imports(path) if path.suffix == ".py" else "")
+        )
         self._names: dict[Job, str] = {}
         self.jobs: dict[str, PlannedJob] = {}
 

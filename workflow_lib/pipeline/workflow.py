@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import Config, ConfigError, unknown, validated
 from workflow_lib.pipeline.fingerprint import Fingerprints
 from workflow_lib.pipeline.jobs import Job, Plan, PlannedJob
@@ -23,10 +24,19 @@ class Workflow:
     jobs: dict[str, PlannedJob]
     publication: PlannedJob
     reference: PlannedJob
+    warnings: list[str]
 
 
-def plan_workflow(values: Mapping[str, Any], scripts: Path, runs_here: bool = True) -> Workflow:
-    """Check the config `values` and plan the studies. `runs_here` is false on a cluster."""
+def plan_workflow(
+    values: Mapping[str, Any],
+    scripts: Path,
+    runs_here: bool = True,
+    environment: Path | None = None,
+) -> Workflow:
+    """Check the config `values` and plan the studies.
+
+    `runs_here` is false on a cluster. `environment` is a conda file, if jobs run in one.
+    """
     config = validated(Config, values)
     for key, names in (("studies", config.studies or ()), ("settings", config.settings)):
         for name in set(names) - set(STUDIES):
@@ -46,12 +56,25 @@ def plan_workflow(values: Mapping[str, Any], scripts: Path, runs_here: bool = Tr
         "studies": selected,
         "settings": _restricted(shareable(settings), config.settings),
     }
-    plan = Plan(Fingerprints(scripts).of)
+    code, packages = Fingerprints(scripts), checksum(environment) if environment else ""
+    plan = Plan(lambda rule: code.of(rule) + packages, code.imported_by)
     publication = plan.add(
         Job("publish", "all", sections=sections, skipped=skipped, config=record, template=TEMPLATE)
     )
     reference = plan.add(Job("reference", "all", sections=sections, config=record))
-    return Workflow(config, plan.jobs, publication, reference)
+    return Workflow(config, plan.jobs, publication, reference, _unused(config, plan))
+
+
+def _unused(config: Config, plan: Plan) -> list[str]:
+    """A warning for each of the user's own data sets and methods that no job reads."""
+    files = {Path(file) for job in plan.jobs.values() for file in job.files}
+    own = {f"datasets.{name}": data.path for name, data in config.datasets.items()}
+    own |= {f"methods.{name}": method.file for name, method in config.methods.items()}
+    return [
+        f"config: {key} is not used by any study in `studies`"
+        for key, path in own.items()
+        if not any(file.is_relative_to(path.expanduser()) for file in files)
+    ]
 
 
 def _restricted(values: Any, given: Any) -> Any:

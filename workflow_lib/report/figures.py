@@ -1,5 +1,6 @@
 """The look of every figure, and the drawings that several studies share."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def panels(
     """A figure and its axes (rows, columns), each about `width` × `height` inches."""
     figure = Figure((width * columns, height * rows), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
+
+
+def literal(text: object) -> str:
+    """A user's text for a figure: `$` starts no formula, and `_` does not hide a legend's entry."""
+    return re.sub("^_", " _", str(text).replace("$", r"\$"))
 
 
 def save_figure(figure: Figure, folder: Path, name: str) -> None:
@@ -63,7 +69,7 @@ def draw_codes(axes: Axes, codes: np.ndarray, labels: np.ndarray, size: float = 
             points[:, 0],
             points[:, 1],
             size,
-            label=str(label),
+            label=literal(label),
             linewidths=0,
             alpha=0.7,
             rasterized=True,
@@ -81,5 +87,5 @@ def draw_strips(axes: Axes, strips: Mapping[str, np.ndarray]) -> None:
     """One named row of images (frames, height, width) for each entry."""
     images = np.stack(list(strips.values()))
     draw_images(axes, images)
-    axes.set_yticks((np.arange(len(strips)) + 0.5) * images.shape[2], list(strips))
+    axes.set_yticks((np.arange(len(strips)) + 0.5) * images.shape[2], list(map(literal, strips)))
     axes.tick_params(length=0)

@@ -25,7 +25,9 @@ def write_claims(claims: Sequence[ClaimRow], path: Path) -> None:
 def write_record(sections: Sequence[Section], config: Mapping[str, Any], path: Path) -> None:
     """What is needed to repeat a run: config, settings, data checksums, hardware and versions."""
     studies = {
-        s.study.about.name: s.study.model_dump(exclude={"about"}) | {"machines": s.machines}
+        s.study.about.name: s.study.model_dump(exclude={"about", "failures"})
+        | {"machines": s.machines}
+        | ({"not run": s.failures} if s.failures else {})
         for s in sections
     }
     text = json.dumps({"config": config, "studies": studies}, indent=1, ensure_ascii=False)

@@ -1,6 +1,6 @@
 """The solvers study's section."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,19 +10,24 @@ from matplotlib.figure import Figure
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.evaluation.settings import OURS
-from workflow_lib.report.figures import COLOURS, panels
+from workflow_lib.report.figures import COLOURS, literal, panels
 from workflow_lib.report.tables import in_percent, number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 
 PROBLEM, ENTRY = ["metric", "d"], ["method", "setting"]
 MEASURES = ["pairs", "ms a pair", "failed", "within 0.1%", "within 1%", "median miss"]
-SINGLE, DOUBLE, CALLABLE = (
-    f"tolerance 0.001{suffix}" for suffix in (", float32", "", ", callable")
-)
 FLOOR, CEILING = 1e-9, 10  # errors are drawn within these
 
 
-def summarise(out: Path, study: StudyRun, races: Sequence[Path], batches: Sequence[Path]) -> None:
+def summarise(
+    out: Path,
+    study: StudyRun,
+    races: Sequence[Path],
+    batches: Sequence[Path],
+    forms: Mapping[str, str],
+    own: Sequence[str],
+) -> None:
+    """`forms` names the settings of our solver's headline runs, and `own` the user's solvers."""
     rows = read_rows([*races, *batches])
     scaling = rows[rows["batch"].notna()].astype({"batch": int})
     raced = rows[rows["batch"].isna() & (rows["measure"] != "not run")].sort_values(
@@ -36,14 +41,14 @@ def summarise(out: Path, study: StudyRun, races: Sequence[Path], batches: Sequen
         if not swept["default"].all():
             section.figure(
                 "error_against_time",
-                _figure(swept),
+                _figure(swept, hidden=[forms["float32"], forms["callable"]]),
                 "Each point is one setting of a solver, in the first repeat; lower left is better. Top: "
                 "the Log map's error, as the median distance by which Exp(Log) misses the end point, "
                 "relative to the chord. Bottom: the share of curves more than 0.1% longer than the "
                 "shortest found by any solver.",
                 headline=True,
             )
-        _speedups(section, defaults)
+        _speedups(section, defaults, forms, own)
         section.table(
             "defaults",
             in_percent(over_repeats(defaults, PROBLEM + ENTRY, MEASURES), MEASURES[2:5]),
@@ -66,7 +71,9 @@ def summarise(out: Path, study: StudyRun, races: Sequence[Path], batches: Sequen
         )
 
 
-def _speedups(section: SectionWriter, defaults: pd.DataFrame) -> None:
+def _speedups(
+    section: SectionWriter, defaults: pd.DataFrame, forms: Mapping[str, str], own: Sequence[str]
+) -> None:
     """Ratios within each run, each against our solver in the peer's own precision unless named."""
     times = defaults[defaults["measure"] == "ms a pair"]
     ours = times[times["method"] == OURS].pivot(
@@ -75,17 +82,15 @@ def _speedups(section: SectionWriter, defaults: pd.DataFrame) -> None:
     peers = times[times["method"] != OURS].pivot(
         index=[*PROBLEM, "seed"], columns="method", values="value"
     )
-    comparisons = {
-        "stochman / float32": ("stochman", SINGLE),
-        "SciPy / float32": ("SciPy", SINGLE),
-        "SciPy / float64": ("SciPy", DOUBLE),
-        "SciPy / callable": ("SciPy", CALLABLE),
-        "geomstats / float64": ("geomstats", DOUBLE),
-    }
+    comparisons = [
+        ("stochman", "float32"),
+        *(("SciPy", form) for form in forms),
+        *((peer, "float64") for peer in ("geomstats", *own)),
+    ]
     ratios = pd.DataFrame(
         {
-            name: peers[peer] / ours[own]
-            for name, (peer, own) in comparisons.items()
+            f"{peer} / {form}": peers[peer] / ours[forms[form]]
+            for peer, form in comparisons
             if peer in peers
         }
     )
@@ -96,7 +101,8 @@ def _speedups(section: SectionWriter, defaults: pd.DataFrame) -> None:
         "speedups",
         table,
         "A peer's time a pair over latentbench's, at default settings in the same process, mean ± SD "
-        "over repeats. Each column names the peer and the form of latentbench's run.",
+        "over repeats. Each column names the peer and the form of latentbench's run."
+        + (" Your own solvers run in processes of their own." if own else ""),
     )
     quality = defaults.pivot_table("value", ["metric", *ENTRY], "measure")
     for metric, limit in (("conformal", "within 0.1%"), ("pull-back", "within 1%")):
@@ -108,18 +114,19 @@ def _speedups(section: SectionWriter, defaults: pd.DataFrame) -> None:
         shares = ", ".join(
             f"{peer} {quality.loc[(metric, peer), limit].iloc[0]:.1%}" for peer in names
         )
+        close = quality.loc[(metric, OURS, forms["float32"]), limit]
         section.finding(
-            f"Under the {metric} metric latentbench in float32 is {faster}, and "
-            f"{quality.loc[(metric, OURS, SINGLE), limit]:.1%} of its curves are {limit} of the shortest "
-            f"found ({shares})."
+            f"Under the {metric} metric latentbench in float32 is {faster}, and {close:.1%} of its "
+            f"curves are {limit} of the shortest found ({shares})."
         )
 
 
-def _figure(rows: pd.DataFrame) -> Figure:
+def _figure(rows: pd.DataFrame, hidden: Sequence[str]) -> Figure:
+    rows = rows.assign(method=rows["method"].map(literal))
     wide = rows.pivot_table(
         "value", PROBLEM + ENTRY + ["default"], "measure", sort=False
     ).reset_index()
-    wide = wide[~wide["setting"].isin([SINGLE, CALLABLE])].sort_values("ms a pair")
+    wide = wide[~wide["setting"].isin(hidden)].sort_values("ms a pair")
     wide["Log error"] = wide["median miss"].clip(FLOOR, CEILING)
     wide["Curves too long (%)"] = 100 * (1 - wide["within 0.1%"])
     problems = [(key, part) for key, part in wide.groupby(PROBLEM) if not part["default"].all()]
@@ -133,7 +140,7 @@ def _figure(rows: pd.DataFrame) -> Figure:
                 y=measure,
                 hue="method",
                 hue_order=solvers,
-                palette=COLOURS[: len(solvers)],
+                palette=sns.color_palette(COLOURS, len(solvers)),
                 marker="o",
                 estimator=None,
                 legend=panel is axes[0, -1],

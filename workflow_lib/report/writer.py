@@ -1,7 +1,7 @@
 """Writes a study's section: its findings, tables, figures and verdicts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from workflow_lib.evaluation.claims import MIN_REPEATS, ClaimRow, StudyRun
 from workflow_lib.evaluation.intervals import mean_interval, share_interval
+from workflow_lib.evaluation.rows import COLUMNS, read_rows
 from workflow_lib.report.figures import save_figure
 from workflow_lib.report.section import Exhibit, Section
 from workflow_lib.report.tables import cells, number, write_csv, write_table
@@ -80,6 +81,12 @@ def write_section(folder: Path, study: StudyRun, rows: pd.DataFrame) -> Iterator
     """Open a section in `folder`. All `rows` are published, and their failures are listed."""
     for kind in ("tables", "figures"):
         (folder / kind).mkdir()
+    if study.failures:
+        lost = [
+            f.context | {"method": f.job, "measure": "not run", "reason": f.reason}
+            for f in study.failures
+        ]
+        rows = pd.concat([rows, pd.DataFrame(lost)], ignore_index=True)
     rows = rows.assign(reason=rows["reason"].replace(_FOLDERS, "", regex=True))
     named = rows.assign(study=study.about.name)[["study", *rows.columns]]
     write_csv(named, folder / "tables" / f"{study.about.name}_rows.csv")
@@ -88,5 +95,19 @@ def write_section(folder: Path, study: StudyRun, rows: pd.DataFrame) -> Iterator
     section, failed = writer.section, rows[rows["measure"] == "not run"]
     section.claims = list(writer.claims.values())
     section.failures = sorted(set(failed["method"] + ": " + failed["reason"]))
-    section.machines = sorted(set(rows["device"] + "; " + rows["versions"]))
+    section.machines = sorted(
+        {f"{d}; {v}" for d, v in rows[["device", "versions"]].dropna().values}
+    )
     (folder / "section.json").write_text(section.model_dump_json(indent=1), encoding="utf-8")
+
+
+def write_remains(folder: Path, study: StudyRun, jobs: Iterable[Path]) -> None:
+    """The section of a study whose failures left too little for its tables: just the rows."""
+    scored = [job for job in jobs if (job / "rows.json").exists()]
+    with write_section(
+        folder, study, read_rows(scored) if scored else pd.DataFrame(columns=COLUMNS)
+    ) as writer:
+        writer.finding(
+            "Too many jobs gave no result for this study's tables and figures. What was measured "
+            f"is in tables/{study.about.name}_rows.csv."
+        )

@@ -1,6 +1,6 @@
 """What a study is: settings, their values at each scale, and the jobs they lead to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -29,9 +29,12 @@ class Setup:
     def seeds(self, repeats: int) -> range:
         return range(self.config.seed, self.config.seed + repeats)
 
-    def methods(self, kind: Kind) -> dict[str, Path]:
-        """The files of the user's own methods of one kind, by name."""
-        return {name: own.file for name, own in self.config.methods.items() if own.kind == kind}
+    def methods(self, kind: Kind, built_in: Iterable[str] = ()) -> dict[str, Path]:
+        """The files of the user's own methods of one kind, by name; no name may be `built_in`."""
+        files = {name: own.file for name, own in self.config.methods.items() if own.kind == kind}
+        for name in files.keys() & built_in:
+            raise ConfigError(f"config: methods.{name}: a built-in {kind} has that name")
+        return files
 
     def files(self, source: str, entry: Source | None = None) -> dict[str, Job | Path]:
         """A data set's files by part: paths under `data_dir` if that is set, else downloads.

@@ -25,7 +25,9 @@ class SolversSettings(ChainSettings):
     serial_pairs: PositiveInt = Field(
         90, description="Of those, for solvers that take one at a time"
     )
-    slow_pairs: PositiveInt = Field(90, description="Likewise, under the pull-back metric")
+    slow_pairs: PositiveInt = Field(
+        90, description="Likewise, under the pull-back or your own metric"
+    )
     sweep_dims: tuple[PositiveInt, ...] = Field(
         (2, 3, 5, 10), description="d for which the first repeat tries all settings"
     )
@@ -34,16 +36,23 @@ class SolversSettings(ChainSettings):
     )
 
 
-def _entries(settings: SolversSettings, metric: str, sweep: bool) -> list[Entry]:
-    limit = settings.slow_pairs if metric == "pull-back" else settings.serial_pairs
+def _ours(tolerance: float, suffix: str = "", **more: Any) -> Entry:
+    setting = f"tolerance {tolerance:g}{suffix}"
+    return Entry(solver=OURS, setting=setting, options={"tolerance": tolerance}, **more)
 
-    def ours(tolerance: float, suffix: str = "", **more: Any) -> Entry:
-        return Entry(
-            solver=OURS,
-            setting=f"tolerance {tolerance:g}{suffix}",
-            options={"tolerance": tolerance},
-            **more,
-        )
+
+# The runs of our solver that the others are compared with, by the name of their form.
+FORMS = {
+    "float32": _ours(1e-3, ", float32", dtype="float32", default=True),
+    "float64": _ours(1e-3, default=True),
+    "callable": _ours(1e-3, ", callable", as_callable=True, default=True),
+}
+PLANE = "half-plane"
+BUILT_IN = {"metric": (*METRICS, PLANE), "solver": (OURS, "SciPy", "stochman", "geomstats")}
+
+
+def _entries(settings: SolversSettings, metric: str, sweep: bool) -> list[Entry]:
+    limit = settings.serial_pairs if metric in ("conformal", PLANE) else settings.slow_pairs
 
     def scipy(tolerance: float, **more: Any) -> Entry:
         return Entry(
@@ -73,12 +82,12 @@ def _entries(settings: SolversSettings, metric: str, sweep: bool) -> list[Entry]
             **more,
         )
 
-    entries = [ours(1e-3, ", float32", dtype="float32", default=True), ours(1e-3, default=True)]
+    entries = [FORMS["float32"], FORMS["float64"]]
     if metric == "conformal":
-        entries.append(ours(1e-3, ", callable", as_callable=True, default=True))
+        entries.append(FORMS["callable"])
     entries += [scipy(1e-3, default=True), stochman(5, 20, 150, default=True)]
     if sweep:
-        entries += [ours(1e-1), ours(1e-2), ours(1e-5), scipy(1e-1), scipy(1e-2)]
+        entries += [_ours(1e-1), _ours(1e-2), _ours(1e-5), scipy(1e-1), scipy(1e-2)]
         entries += [
             stochman(5, 20, 40),
             stochman(8, 40, 300),
@@ -93,29 +102,32 @@ def plan(settings: SolversSettings, setup: Setup) -> dict[str, Any]:
         points_per_class=settings.points_per_class, across_classes=True, count=settings.pairs
     )
     models = chains(settings, setup)
+    own_metrics = setup.methods("metric", BUILT_IN["metric"])
+    own_solvers = setup.methods("solver", BUILT_IN["solver"])
     problems: list[tuple[str, Job | None, str, Context]] = [
         (chain.label, chain.metrics, metric, chain.context)
         for chain in models
-        for metric in METRICS
+        for metric in (*METRICS, *own_metrics)
     ]
     for seed in setup.seeds(settings.repeats):
         problems.append(
-            (f"seed{seed}", None, "half-plane", {"dataset": "simulated", "d": 2, "seed": seed})
+            (f"seed{seed}", None, PLANE, {"dataset": "simulated", "d": 2, "seed": seed})
         )
     races = []
     for label, metrics, metric, context in problems:
         sweep = context["seed"] == setup.config.seed and context["d"] in settings.sweep_dims
-        entries = _entries(settings, metric, sweep)
-        races.append(
-            Job(
-                "race",
-                f"{label}-{metric}",
-                metrics=metrics,
-                pairs=pairs,
-                entries=entries,
-                context=context | {"metric": metric},
-            )
-        )
+        problem = {
+            "metrics": metrics,
+            "pairs": pairs,
+            "context": context | {"metric": metric},
+            "own_metric": own_metrics.get(metric),
+        }
+        entries = _entries(settings, metric, sweep and metric not in own_metrics)
+        races.append(rivals := Job("race", f"{label}-{metric}", **problem, entries=entries))
+        for name, file in own_solvers.items():  # a job each, so that an edit reruns no other
+            entry = Entry(solver=name, setting="own", options={}, default=True)
+            own = {"entries": [entry], "own_solver": file, "rivals": rivals}
+            races.append(Job("race", f"{label}-{metric}-{name}", **problem, **own))
     first = models[0]
     batches = [
         Job(
@@ -128,7 +140,8 @@ def plan(settings: SolversSettings, setup: Setup) -> dict[str, Any]:
         )
         for count in settings.batch_sizes
     ]
-    return {"races": races, "batches": batches}
+    forms = {form: entry.setting for form, entry in FORMS.items()}
+    return {"races": races, "batches": batches, "forms": forms, "own": list(own_solvers)}
 
 
 STUDY = Study(

@@ -1,0 +1,31 @@
+"""The environment variables of a job."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from workflow_lib.pipeline.gpus import OFFERED
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def library_path(isolated: bool) -> str:
+    """A PYTHONPATH with this very library. An `isolated` one exposes none of the packages beside it."""
+    if not isolated:
+        return os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
+    folder = Path(".snakemake", "library", hashlib.md5(bytes(PACKAGE)).hexdigest()).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        (folder / PACKAGE.name).symlink_to(PACKAGE)
+    return str(folder)
+
+
+def job_variables(library: str, threads: int, gpu: int, cards: Sequence[str]) -> list[str]:
+    """Assignments for `env`. Snakemake itself limits the threads of torch and BLAS."""
+    return [
+        f"PYTHONPATH={library}",
+        f"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS={threads}",
+        f"{OFFERED}={' '.join(cards)}" if gpu else "CUDA_VISIBLE_DEVICES=",
+    ]

@@ -1,0 +1,37 @@
+"""What jobs ask of a scheduler beyond their rules' own figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from typing import Any
+
+from workflow_lib.pipeline.jobs import PlannedJob
+
+SHORT = 10  # minutes: on a cluster such jobs share a submission
+LONG = 240  # minutes: a retry asks for more time up to this, as queues have limits
+
+
+def growing(evaluate: Callable[..., Any], most: float = float("inf")) -> Callable[..., int]:
+    """A resource that doubles with each retry, up to `most`; `evaluate` gives the rule's own."""
+
+    def amount(wildcards: Any, input: Any, threads: int, attempt: int) -> int:
+        first = evaluate(wildcards, input=input, threads=threads, attempt=1).value
+        return max(first, min(first * 2 ** (attempt - 1), most))
+
+    return amount
+
+
+def groupable(jobs: Collection[PlannedJob]) -> set[str]:
+    """Rules with several jobs, none of which needs a job of its own rule, however indirectly.
+
+    Any jobs of such a rule can share a submission without waiting for themselves.
+    """
+    rules = {job.folder: job.rule for job in jobs}
+    needs: dict[str, set[str]] = defaultdict(set)
+    for job in jobs:
+        needs[job.rule].update(rules[folder] for folder in job.upstream)
+    for middle in list(needs):  # transitive closure
+        for needed in needs.values():
+            if middle in needed:
+                needed |= needs[middle]
+    counts = Counter(rules.values())
+    return {rule for rule, count in counts.items() if count > 1 and rule not in needs[rule]}
