@@ -17,8 +17,8 @@ seed: 0
 # A folder that holds the full data sets (docs/data.md). null: download them when needed.
 data_dir: null
 
-# Your own data, by name. For example:
-#   datasets: {mine: {path: cells.csv, label: type}}
+# Your own data (docs/own-data.md), for studies: [own_geometry, own_augmentation]. For example:
+#   datasets: {mine: {path: my.csv, label: diagnosis, group: subject}}
 datasets: {}
 
 # Your own methods, one Python file each (docs/own-methods.md). For example:

@@ -52,7 +52,10 @@ def test_a_folder_counts_by_its_names_and_contents(tmp_path):
     file.write_text("b")
     sums.append(checksum(tmp_path))
     file.parent.rename(tmp_path / "dogs")
-    assert len({*sums, checksum(tmp_path)}) == 3
+    (tmp_path / "dogs" / "loop").symlink_to(tmp_path)
+    sums.append(checksum(tmp_path))
+    (tmp_path / "broken").symlink_to("nowhere")
+    assert len({*sums, checksum(tmp_path)}) == 4
 
 
 def test_arguments_may_exceed_the_system_limit(tmp_path, snakemake):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from workflow_lib.data.settings import visible_files
+
 SEAL = ".checksums.json"
 SETTLED_NS = 2 * 10**9  # the coarsest file clock: a younger file could change again unnoticed
 _known: dict[str, list[str]] = {}  # absolute path: [size and times, checksum]
@@ -19,8 +21,10 @@ def checksum(path: Path) -> str:
     A folder's is that of its files' names and checksums, without the hidden ones.
     """
     if path.is_dir():
-        entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
-        listing = json.dumps([(entry.name, checksum(entry)) for entry in entries])
+        files = visible_files(path)  # a broken link is left for the reader to name
+        listing = json.dumps(
+            [(str(f.relative_to(path)), f.is_file() and checksum(f)) for f in files]
+        )
         return hashlib.md5(listing.encode()).hexdigest()
     status, key = path.stat(), str(path.absolute())
     # The change time also catches a copy that keeps the modification time.
