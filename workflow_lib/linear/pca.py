@@ -1,9 +1,47 @@
-"""Whitened principal components, as arrays that can be stored."""
+"""Principal components: the whole spectrum, and a whitening that can be stored."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
+NEGLIGIBLE = 1e-12  # a share of the variance that is rounding error
+
+
+@dataclass(frozen=True)
+class PrincipalComponents:
+    """Every direction in which the data vary, by decreasing variance."""
+
+    mean: np.ndarray  # (features,)
+    components: np.ndarray  # (rank, features), orthonormal rows
+    variances: np.ndarray  # (rank,), the spectrum of the sample covariance
+
+    @classmethod
+    def fit(cls, x: np.ndarray) -> "PrincipalComponents":
+        """Fit to `x` (n, features) through the smaller Gram matrix, so wide data are cheap."""
+        mean = x.mean(0, dtype=np.float64)
+        centred, wide = x - mean, len(x) < x.shape[1]
+        values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+        kept = np.flatnonzero(values > NEGLIGIBLE * values.sum())[::-1]
+        values, vectors = values[kept], vectors[:, kept]
+        components = (vectors / np.sqrt(values)).T @ centred if wide else vectors.T
+        return cls(mean, components, values / (len(x) - 1))
+
+    @property
+    def cumulative(self) -> np.ndarray:
+        """The share of the variance in the first 1, 2, … components."""
+        return self.variances.cumsum() / self.variances.sum()
+
+    def count(self, share: float) -> int:
+        """The fewest components that hold this share of the variance."""
+        return int(np.searchsorted(self.cumulative[:-1], share)) + 1
+
+    def transform(self, x: np.ndarray, count: int | None = None) -> np.ndarray:
+        """Samples (n, features) to scores on the first `count` components; by default, on all."""
+        return (x - self.mean) @ self.components[:count].T
+
+    def inverse_transform(self, scores: np.ndarray) -> np.ndarray:
+        return scores @ self.components[: scores.shape[-1]] + self.mean
 
 
 @dataclass(frozen=True)
