@@ -8,42 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workflow_lib.mri.grids import crop_affine
-from workflow_lib.mri.records import PARTICIPANT_COLUMNS, Kind, Record
-from workflow_lib.mri.settings import Sizes
-from workflow_lib.settings import Settings
+from workflow_lib.mri.grids import Grid
+from workflow_lib.mri.records import PARTICIPANT_COLUMNS, Record
 
 NUMBERS = ("age", "mmse", "cdr", "score")
-
-
-class Grid(Settings):
-    """grid.json. Affines map voxel indices to mm in the template's space; slices have none."""
-
-    title: str
-    simulated: bool
-    kind: Kind
-    sizes: Sizes
-    affine: list[list[float]] | None
-    full_affine: list[list[float]] | None
-
-    @classmethod
-    def of(cls, title: str, kind: Kind, sizes: Sizes, simulated: bool = False) -> "Grid":
-        affine, full = (
-            crop_affine(sizes.crop, shape).tolist() if kind != "slices" else None
-            for shape in (sizes.shape, sizes.full_shape)
-        )
-        return cls(
-            title=title,
-            simulated=simulated,
-            kind=kind,
-            sizes=sizes,
-            affine=affine,
-            full_affine=full if sizes.keep_full else None,
-        )
-
-    @classmethod
-    def load(cls, folder: Path) -> "Grid":
-        return cls.model_validate_json((folder / "grid.json").read_bytes())
 
 
 @dataclass(frozen=True)
@@ -53,7 +21,7 @@ class Cohort:
     x: np.ndarray  # (n, *shape), float32 in [0, 1]; a read-only memory map
     x_full: np.ndarray | None  # likewise at full resolution, if that was kept
     participants: pd.DataFrame  # PARTICIPANT_COLUMNS; unknown text is "", unknown numbers NaN
-    quality: pd.DataFrame  # every scan found: participant, session, file, decision, score, reason
+    quality: pd.DataFrame  # all scans: participant, session, file, label, decision, score, reason
     affine: np.ndarray | None  # (4, 4) of x; None for slices
     full_affine: np.ndarray | None
     simulated: bool

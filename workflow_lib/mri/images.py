@@ -1,6 +1,8 @@
 """Reading and writing scans, however they are stored. Needs nibabel, but not SimpleITK."""
 
 import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,17 @@ from workflow_lib.mri.records import PICTURES
 
 class BlankScan(ValueError):
     """A scan that can be read but holds no usable picture."""
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    """Decoders fail in many ways. A bad file becomes a ValueError; a failing machine does not."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, ValueError | MemoryError) or getattr(error, "errno", None):
+            raise
+        raise ValueError(" ".join(str(error).split()) or type(error).__name__) from error
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,9 @@ class Volume:
             raise ValueError(f"it has shape {shape}, which is not one 3D volume")
         if affine is None or not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
             raise ValueError("its header gives no usable position in space")
-        data = _checked(image.get_fdata(caching="unchanged", dtype=np.float32).reshape(shape[:3]))
+        with _decoding():
+            data = image.get_fdata(caching="unchanged", dtype=np.float32)
+        data = _checked(data.reshape(shape[:3]))
         turn = nib.orientations.io_orientation(affine)
         return cls(
             nib.orientations.apply_orientation(data, turn),
@@ -50,6 +65,7 @@ def _checked(data: np.ndarray) -> np.ndarray:
     return data
 
 
+@_decoding()
 def load_image(path: Path) -> SpatialImage:
     """A NIfTI, MGH or Analyze file. nibabel alone stops short of gzip's checksum."""
     if path.suffix.lower() in (".gz", ".mgz"):
@@ -77,6 +93,7 @@ def header_doubt(image: SpatialImage) -> str:
     return ""
 
 
+@_decoding()
 def read_slice(path: Path) -> np.ndarray:
     """A 2D picture (rows, columns) as float32 grey values."""
     if path.suffix.lower() == ".npy":

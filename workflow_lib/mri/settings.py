@@ -16,7 +16,7 @@ Value = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | f
 
 
 class Columns(Settings):
-    """Headers in the user's tables. Unset, the usual names are looked for (tables.HEADERS)."""
+    """Headers in the user's tables. Unset, the usual names are looked for."""
 
     participant: str | None = Field(None, description="Column of the participant's identifier")
     session: str | None = Field(None, description="Column of the visit")
@@ -114,8 +114,10 @@ class PreprocessingSettings(Sizes):
     )
     mask: Location | None = Field(None, description="The brain of a whole-head template")
     template_sha256: str | None = Field(None, description="The template's checksum, to verify")
-    exclude_below: float = Field(0.4, ge=-1, le=1, description="Quality score that excludes a scan")
-    review_below: float = Field(0.5, ge=-1, le=1, description="Score that marks a scan for review")
+    exclude_below: float = Field(
+        0.25, ge=-1, le=1, description="Quality score that excludes a scan"
+    )
+    review_below: float = Field(0.35, ge=-1, le=1, description="Score that marks a scan for review")
 
     @model_validator(mode="after")
     def _mask_has_a_template(self) -> Self:

@@ -3,7 +3,7 @@
 It shows participants and their identifiers, so it never goes into the shareable report.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jinja2
@@ -53,12 +53,17 @@ def _tile(scan: np.ndarray, caption: str, colour: str) -> Image.Image:
 
 
 def write_quality_page(
-    folder: Path, title: str, quality: pd.DataFrame, scans: dict[int, Callable[[], np.ndarray]]
+    folder: Path,
+    title: str,
+    quality: pd.DataFrame,
+    shown: Sequence[int],
+    scan: Callable[[int], np.ndarray],
 ) -> None:
-    """`scans` loads the picture of each row of `quality` that has one."""
+    """`shown` are the rows of `quality` that have a picture, and `scan` loads one."""
     folder.mkdir()
-    order, sheets = quality.loc[list(scans)].sort_values("score", kind="stable"), []
-    across = ACROSS * (3 if next(iter(scans.values()))().ndim == 2 else 1)
+    order = quality.loc[shown].sort_values("score", kind="stable")
+    sheets: list[str] = []
+    across = ACROSS * (3 if scan(shown[0]).ndim == 2 else 1)
     for start in range(0, len(order), across * DOWN):
         rows = order.iloc[start : start + across * DOWN]
         sheet = Image.new(
@@ -66,7 +71,7 @@ def write_quality_page(
         )
         for place, row in enumerate(rows.itertuples()):
             caption = f"{row.score:.2f} {row.participant}".removeprefix("nan ")
-            tile = _tile(scans[row.Index](), caption, COLOURS[row.decision])
+            tile = _tile(scan(row.Index), caption, COLOURS[row.decision])
             sheet.paste(tile, (place % across * tile.width, place // across * tile.height))
         sheets.append(f"montage-{len(sheets) + 1:03d}.png")
         sheet.save(folder / sheets[-1])

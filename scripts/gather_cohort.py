@@ -1,0 +1,67 @@
+"""Judge each prepared scan, and stack those that pass into the cohort's arrays."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from workflow_lib.mri.cohort import write_cohort
+from workflow_lib.mri.duplicates import signature, without_duplicates
+from workflow_lib.mri.grids import Grid
+from workflow_lib.mri.images import Volume, load_image, read_slice, write_nifti
+from workflow_lib.mri.preprocessing import MASK, TEMPLATE, prepare_slice
+from workflow_lib.mri.quality import judged, quality_table
+from workflow_lib.mri.records import Kind, Record, refuse_problems
+from workflow_lib.mri.settings import Sizes
+from workflow_lib.report.quality import write_quality_page
+
+
+def main(
+    out: Path,
+    title: str,
+    check: Path,
+    scans: dict[int, Path],  # by row of the records: a job's folder, or a slice's file
+    kind: Kind,
+    sizes: Sizes,
+    template: Path | None,
+    mask: Path | None,
+    thresholds: tuple[float, float],
+    skip_problems: bool,
+) -> None:
+    records = [Record(**values) for values in json.loads((check / "records.json").read_bytes())]
+    shown = [row for row in scans if not records[row].reason]
+
+    def arrays(row: int, full: bool = sizes.keep_full) -> list[np.ndarray]:
+        if kind != "slices":
+            return [np.load(scans[row] / name) for name in ("x.npy", "x_full.npy")[: 1 + full]]
+        full_shape = read_slice(scans[shown[0]]).shape if full else None
+        return [x for x in prepare_slice(scans[row], sizes, full_shape)[:2] if x is not None]
+
+    if kind != "slices":
+        for row in shown:
+            outcome = json.loads((scans[row] / "outcome.json").read_bytes())
+            records[row] = (
+                judged(records[row], outcome["score"], *thresholds)
+                if "score" in outcome
+                else records[row].left_out(f"preprocessing failed: {outcome['reason']}")
+            )
+        shown = [row for row in shown if records[row].score is not None]
+        # On one grid, a copy shows even if it was cropped, turned or resampled.
+        passed = {row: signature(arrays(row, False)[0]) for row in shown if not records[row].reason}
+        records = without_duplicates(records, passed)
+    if not skip_problems:
+        refuse_problems(records)
+    if not (kept := [row for row in shown if not records[row].reason]):
+        reasons = Counter(record.reason for record in records).most_common(5)
+        raise SystemExit("No scan is left: " + "; ".join(f"{why} ({n})" for why, n in reasons))
+
+    quality = quality_table(records)
+    grid = Grid.of(title, kind, sizes)
+    write_cohort(out, grid, [records[row] for row in kept], map(arrays, kept), quality)
+    write_quality_page(out / "local", title, quality, shown, lambda row: arrays(row, False)[0])
+    for name, path in ((TEMPLATE, template), (MASK, mask)):
+        if path:
+            volume = Volume.of(load_image(path))
+            write_nifti(out / name, volume.data, volume.affine)
+    print(f"{title}: {len(kept)} of {len(records)} scans are used")

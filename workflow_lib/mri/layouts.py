@@ -1,0 +1,103 @@
+"""Finding a cohort's scans and its own tables: BIDS, Clinica's CAPS, or a table of files."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from workflow_lib.mri.records import CAPS_SPACE, PICTURES, Kind
+from workflow_lib.mri.settings import CohortSettings, Columns
+from workflow_lib.mri.tables import CohortError, Table, read_table
+
+
+@dataclass(frozen=True)
+class Found:
+    participant: str
+    session: str
+    name: str  # from the cohort's folder
+    path: Path | None  # None where a table's row names no file
+
+
+@dataclass(frozen=True)
+class Listing:
+    kind: Kind
+    scans: list[Found]
+    tables: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def find_scans(path: Path, cohort: CohortSettings) -> Listing:
+    if not path.exists():
+        raise CohortError(f"there is no file or folder {path}")
+    layout = cohort.layout
+    if layout == "auto":
+        layout = "table" if path.is_file() else "caps" if (path / "subjects").is_dir() else "bids"
+    listing = {"bids": _bids, "caps": _caps, "table": _table}[layout](path, cohort.columns)
+    if not listing.scans:
+        expected = {
+            "bids": "sub-*/[ses-*/]anat/*_T1w.nii[.gz]",
+            "caps": f"subjects/sub-*/ses-*/t1_linear/*_{CAPS_SPACE}*_T1w.nii[.gz]",
+            "table": "a row for each file",
+        }
+        raise CohortError(f"{path} has no scans in the layout '{layout}': {expected[layout]}")
+    if cohort.registered and listing.kind == "raw":
+        return replace(listing, kind="registered")
+    return listing
+
+
+def _named(root: Path, *patterns: str) -> list[Found]:
+    """Files named in the BIDS way, whose folders give the participant and the session."""
+    scans = []
+    for path in sorted(path for pattern in patterns for path in root.glob(pattern)):
+        if path.name.endswith(("_T1w.nii", "_T1w.nii.gz")) and "_part-phase" not in path.name:
+            name = path.relative_to(root)
+            folders = {part[:3]: part for part in name.parts[:-1] if part[3:4] == "-"}
+            scans.append(Found(folders["sub"], folders.get("ses", ""), name.as_posix(), path))
+    return scans
+
+
+def bids_tables(root: Path, columns: Columns) -> list[Table]:
+    """participants.tsv, and each participant's table of visits."""
+    tables = [read_table(path, columns) for path in root.glob("participants.tsv")]
+    for path in sorted(root.glob("sub-*/sub-*_sessions.tsv")):
+        table = read_table(path, columns, needs="session")
+        rows = [row | {"participant": path.parent.name} for row in table.rows]
+        tables.append(replace(table, rows=rows, columns=table.columns | {"participant": ""}))
+    return tables
+
+
+def _bids(root: Path, columns: Columns) -> Listing:
+    scans = _named(root, "sub-*/anat/sub-*", "sub-*/ses-*/anat/sub-*")
+    return Listing("raw", scans, bids_tables(root, columns))
+
+
+def _caps(root: Path, columns: Columns) -> Listing:
+    scans = _named(root, f"subjects/sub-*/ses-*/t1_linear/sub-*_{CAPS_SPACE}*")
+    # Clinica keeps the uncropped image too, and doubled the suffix T1w before version 0.7.6.
+    one_each = {
+        re.sub(r"_T1w|_desc-Crop|\.gz$", "", scan.name): scan
+        for scan in sorted(scans, key=lambda scan: "_desc-Crop" in scan.name)
+    }
+    note = (
+        "CAPS images are used as they are. If Clinica made them with --use-antspy, it may have "
+        "registered them nonlinearly, which hides atrophy."
+    )
+    return Listing("caps", list(one_each.values()), bids_tables(root, columns), [note])
+
+
+def _table(path: Path, columns: Columns) -> Listing:
+    table, scans, rows, notes = read_table(path, columns, needs="file"), [], [], []
+    if "participant" not in table.columns:
+        notes.append(
+            f"{path.name} has no participant column: each file counts as another person, unless "
+            "its path holds a BIDS name such as sub-01."
+        )
+    for row in table.rows:
+        name = row.get("file", "").replace("\\", "/")
+        bids = re.search(r"\bsub-[A-Za-z0-9]+", name)
+        participant = row.get("participant") or (bids[0] if bids else name) or "(no name)"
+        file = path.parent / Path(name).expanduser() if name else None
+        scans.append(Found(participant, row.get("session", ""), name, file))
+        rows.append(row | {"participant": participant})
+    pictures = sum(scan.name.lower().endswith(PICTURES) for scan in scans)
+    kind: Kind = "slices" if 2 * pictures > len(scans) else "raw"
+    return Listing(kind, scans, [replace(table, rows=rows)], notes)
