@@ -37,4 +37,5 @@ def sample_latents(
         return metric_draws(model, n, seed, codes, metric).points.to(like)
     if sampler != "prior":
         raise ValueError(f"the sampler must be 'prior' or 'metric', not {sampler!r}")
-    return model.prior.sample(n, like, model.encode, torch.Generator(like.device).manual_seed(seed))
+    generator = torch.Generator(like.device).manual_seed(seed)
+    return model.posterior.from_normal(model.prior.sample(n, like, model.encode, generator))

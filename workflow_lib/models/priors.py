@@ -102,8 +102,50 @@ class VampPrior(StandardPrior):
         return mean[chosen] + torch.exp(0.5 * log_variance[chosen]) * noise
 
 
+class Prior(StandardPrior):
+    """A prior that is given by its normalised density and a way to draw from it."""
+
+    REPLACES_NORMAL = True
+
+    def log_density(self, z: Tensor) -> Tensor:
+        """log p(z): (n, d) -> (n,)."""
+        raise NotImplementedError
+
+    def draw(self, n: int, generator: torch.Generator) -> Tensor:
+        """`n` draws (n, d), on the generator's device."""
+        raise NotImplementedError
+
+    def log_ratio(self, z: Tensor, encode: Encode, generator: torch.Generator | None) -> Tensor:
+        if (density := self.log_density(z)).shape != z.shape[:1]:
+            raise ValueError(f"log_density must give shape (n,), not {tuple(density.shape)}")
+        return density - standard_log_density(z)
+
+    def sample(self, n: int, like: Tensor, encode: Encode, generator: torch.Generator) -> Tensor:
+        return self.draw(n, generator).to(like)
+
+
+class MixturePrior(Prior):
+    """p(z) = Σₖ πₖ N(z; mₖ, diag vₖ), with learned π, m and v."""
+
+    def __init__(self, settings: ModelSettings, features: int) -> None:
+        super().__init__(settings, features)
+        self.logits = nn.Parameter(torch.zeros(settings.components))
+        self.means = nn.Parameter(0.5 * torch.randn(settings.components, self.dim))
+        self.log_variances = nn.Parameter(torch.zeros(settings.components, self.dim))
+
+    def log_density(self, z: Tensor) -> Tensor:
+        components = gaussian_log_density(z[:, None], self.means, self.log_variances)
+        return (components + self.logits.log_softmax(0)).logsumexp(1)
+
+    def draw(self, n: int, generator: torch.Generator) -> Tensor:
+        chosen = torch.multinomial(self.logits.softmax(0), n, True, generator=generator)
+        noise = standard_noise((n, self.dim), self.means, generator)
+        return self.means[chosen] + torch.exp(0.5 * self.log_variances[chosen]) * noise
+
+
 PRIORS: dict[str, type[StandardPrior]] = {
     "standard": StandardPrior,
     "energy": EnergyPrior,
     "vamp": VampPrior,
+    "mixture": MixturePrior,
 }

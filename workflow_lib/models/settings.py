@@ -6,6 +6,27 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from workflow_lib.settings import Settings
 
+PosteriorName = Literal[
+    "gaussian",
+    "hamiltonian",
+    "riemannian",
+    "point",
+    "quantised",
+    "spherical",
+    "planar",
+    "autoregressive",
+]
+RegulariserName = Literal[
+    "none",
+    "capacity",
+    "total-correlation",
+    "factor",
+    "mmd",
+    "adversary",
+    "decoder-norm",
+    "decoder-gradient",
+]
+
 
 class FlowSettings(Settings):
     """The tempered leapfrog flow of an HVAE or RHVAE."""
@@ -39,20 +60,35 @@ class ModelSettings(Settings):
         (128, 128), description="Hidden layer widths, or channels of the stride-2 convolutions"
     )
     activation: Literal["tanh", "relu"] = Field("tanh", description="Of the hidden layers")
-    prior: Literal["standard", "energy", "vamp"] = Field("standard", description="p(z)")
+    offset: bool = Field(
+        False, description="Add a learned image to the decoder's output; for aligned scans"
+    )
+    prior: Literal["standard", "energy", "vamp", "mixture", "own"] = Field(
+        "standard", description="p(z); `own` stands for a prior from the user's file"
+    )
     pseudo_inputs: PositiveInt = Field(50, description="Components of the VampPrior")
+    components: PositiveInt = Field(10, description="Of the Gaussian-mixture prior")
     likelihood: Literal["gaussian", "bernoulli", "categorical"] = Field(
         "gaussian", description="p(x | z); categorical samples are one-hot, (length, symbols)"
     )
-    posterior: Literal["gaussian", "hamiltonian", "riemannian"] = Field(
-        "gaussian", description="q(z | x): that of a plain VAE, an HVAE or an RHVAE"
+    posterior: PosteriorName = Field("gaussian", description="q(z | x)")
+    transforms: PositiveInt = Field(2, description="Of a planar or autoregressive posterior")
+    codebook: PositiveInt = Field(32, description="Vectors of a quantised posterior")
+    importance_samples: PositiveInt = Field(
+        1, description="Draws in the bound; an IWAE has several"
     )
     objective: Literal["exact", "published"] = Field(
         "exact", description="The evidence bound, or the loss in the RHVAE authors' code"
     )
     beta: float = Field(1.0, ge=0, description="Weight β of the divergence from the prior")
-    regulariser: Literal["none",] = Field("none", description="A further term of the loss")
+    reconstruction: Literal["likelihood", "ms-ssim", "features"] = Field(
+        "likelihood", description="What compares a sample with its reconstruction in training"
+    )
+    regulariser: RegulariserName = Field("none", description="A further term of the loss")
     weight: float = Field(1.0, ge=0, description="Of the regulariser")
+    capacity: float = Field(1.5, ge=0, description="Target divergence, in nats a latent dimension")
+    critic_weight: float = Field(1.0, ge=0, description="Of a VAE-GAN decoder's adversarial loss")
+    auxiliary: PositiveInt = Field(128, description="Width of latent critics and autoregressions")
     flow: FlowSettings = FlowSettings()
     metric: MetricSettings = MetricSettings()
 
@@ -60,8 +96,24 @@ class ModelSettings(Settings):
     def _compatible(self) -> Self:
         if self.objective == "published" and self.posterior != "riemannian":
             raise ValueError("the published objective needs the riemannian posterior")
-        if self.posterior != "gaussian" and self.prior != "standard":
-            raise ValueError(f"the {self.posterior} posterior needs the standard prior")
+        if self.prior != "standard":
+            if self.posterior not in ("gaussian", "planar", "autoregressive"):
+                raise ValueError(f"the {self.posterior} posterior needs the standard prior")
+            if self.regulariser in ("mmd", "adversary"):
+                raise ValueError(f"the {self.regulariser} regulariser needs the standard prior")
+        plain = (self.beta, self.reconstruction, self.regulariser) == (1, "likelihood", "none")
+        if self.posterior in ("hamiltonian", "riemannian") and not plain:
+            raise ValueError(f"a {self.posterior} posterior takes no beta or further term")
+        if self.importance_samples > 1 and not (
+            plain and (self.posterior, self.prior) == ("gaussian", "standard")
+        ):
+            raise ValueError("several importance samples need an otherwise plain VAE")
+        if self.regulariser == "total-correlation" and self.posterior != "gaussian":
+            raise ValueError("the total-correlation regulariser needs the gaussian posterior")
+        if self.posterior == "spherical" and self.latent_dim < 2:
+            raise ValueError("a spherical posterior needs a latent_dim of at least 2")
+        if self.reconstruction == "ms-ssim" and self.likelihood != "bernoulli":
+            raise ValueError("MS-SSIM needs samples in [0, 1], and so the bernoulli likelihood")
         if self.network == "convolutional" and () in (self.hidden, self.metric.hidden):
             raise ValueError("a convolutional network needs at least one entry in `hidden`")
         return self
@@ -80,7 +132,20 @@ class TrainingSettings(Settings):
     stack: PositiveInt | None = Field(
         None, description="Most models in one step; null for all on a GPU, and 1 on a CPU"
     )
-    cuda_graph: bool = Field(False, description="On a GPU, replay steps as a graph (unverified)")
+    cuda_graph: bool = Field(True, description="On a GPU, replay steps as a CUDA graph")
+
+
+class SamplingSettings(Settings):
+    """The samplers that are fitted to a trained model's codes."""
+
+    codes: PositiveInt = Field(10_000, description="Most codes that a mixture or flow is fitted to")
+    components: PositiveInt = Field(10, description="Most components of the mixture")
+    flow_steps: PositiveInt = Field(2000, description="Adam steps of the flow")
+    flow_width: PositiveInt = Field(128, description="Of the two hidden layers of each transform")
+    centres: PositiveInt = Field(
+        2000, description="Most kernels of a metric that is built on codes"
+    )
+    transitions: int = Field(60, ge=4, description="Of each of the geometry sampler's chains")
 
 
 class PrecisionSettings(Settings):

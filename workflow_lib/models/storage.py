@@ -9,10 +9,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from workflow_lib.data.splits import Samples
+from workflow_lib.models.own import build_model
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added parts to the settings, and `own`
 
 
 def save_model(model: VAE, folder: Path) -> None:
@@ -20,13 +21,17 @@ def save_model(model: VAE, folder: Path) -> None:
         "format_version": FORMAT_VERSION,
         "shape": model.shape,
         "settings": model.settings.model_dump(mode="json"),
+        "own": list(model.own),
     }
     (folder / "model.json").write_text(json.dumps(description, indent=2), encoding="utf-8")
     save_file(model.state_dict(), folder / "model.safetensors")
 
 
-def load_model(folder: Path | str) -> VAE:
-    """The model saved in `folder`, on the CPU, with frozen weights."""
+def load_model(folder: Path | str, **files: Path | str) -> VAE:
+    """The model saved in `folder`, on the CPU, with frozen weights.
+
+    One that was built from a user's file needs that file again, as `prior=` or `model=`. It is run.
+    """
     folder = Path(folder)
     description = json.loads((folder / "model.json").read_bytes())
     if description["format_version"] > FORMAT_VERSION:
@@ -34,7 +39,10 @@ def load_model(folder: Path | str) -> VAE:
             f"{folder} has model format {description['format_version']}, but this release reads "
             f"up to {FORMAT_VERSION}; upgrade latentbench"
         )
-    model = VAE(ModelSettings(**description["settings"]), description["shape"])
+    if set(own := description.get("own", [])) != set(files):
+        needed = ", ".join(f"{kind}=FILE" for kind in own) or "no file"
+        raise ValueError(f"to load {folder}, pass {needed}; only a file that you pass is run")
+    model = build_model(ModelSettings(**description["settings"]), description["shape"], 0, files)
     model.load_state_dict(load_file(folder / "model.safetensors"))
     return model.eval().requires_grad_(False)
 

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from workflow_lib.models.settings import ModelSettings
 
@@ -37,3 +39,20 @@ class Term(nn.Module):
     def forward(self, model: "VAE", seen: Pass, draws: Tensor) -> Tensor:
         """The cost of each sample (n,), or one for all (); `draws` is (n, DRAWS_PER_CODE, d)."""
         raise NotImplementedError
+
+
+def frozen(network: nn.Module, inputs: Tensor) -> Tensor:
+    """The network's output, with a gradient for the `inputs` but none for its weights."""
+    weights = {name: weight.detach() for name, weight in network.named_parameters()}
+    return torch.func.functional_call(network, weights, (inputs,))
+
+
+def critic_loss(logits: Tensor, seen: Pass) -> Tensor:
+    """The cross-entropy of telling the first half of `logits` (2n, 1) from the second, ().
+
+    At its minimum a logit is the log-ratio of the halves' densities. The result has that loss's
+    gradient and the value 0: one step then updates both players, and reports the model's loss.
+    """
+    first, second = logits[:, 0].chunk(2)
+    loss = seen.average(functional.softplus(-first) + functional.softplus(second))
+    return loss - loss.detach()

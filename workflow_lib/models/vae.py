@@ -1,16 +1,20 @@
-"""The one VAE: networks × prior × posterior × likelihood."""
+"""The one VAE: networks × prior × posterior × likelihood × reconstruction × regulariser."""
 
 import math
+from collections.abc import Callable
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
 from workflow_lib.geometry import CentroidMetric
-from workflow_lib.models.densities import gaussian_log_density, standard_log_density
+from workflow_lib.models.densities import standard_log_density
+from workflow_lib.models.encodings import POSTERIORS, reparameterised
 from workflow_lib.models.likelihoods import LIKELIHOODS
 from workflow_lib.models.networks import decoder_network, encoder_network
 from workflow_lib.models.posteriors import FLOWS, Arrival, Batch, RiemannianFlow
-from workflow_lib.models.priors import PRIORS
+from workflow_lib.models.priors import PRIORS, StandardPrior
+from workflow_lib.models.reconstructions import RECONSTRUCTIONS
 from workflow_lib.models.regularisers import REGULARISERS
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.terms import Pass
@@ -18,41 +22,74 @@ from workflow_lib.models.terms import Pass
 CHUNK_FEATURES = 2**21  # numbers of input in one pass outside training
 
 
-class VAE(nn.Module):
-    """A VAE for samples of the given `shape`, with weights drawn from `seed`."""
+class Offset(nn.Module):
+    """Adds a learned image to the decoder's flat output."""
 
-    def __init__(self, settings: ModelSettings, shape: tuple[int, ...], seed: int = 0) -> None:
+    def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.settings, self.shape = settings, tuple(shape)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, output: Tensor) -> Tensor:
+        return output + self.bias
+
+
+class VAE(nn.Module):
+    """A VAE for samples of the given `shape`, with weights drawn from `seed`.
+
+    `prior` is the class of a prior that the settings call "own".
+    """
+
+    own: tuple[str, ...] = ()  # the kinds of users' files that it was built from
+
+    def __init__(
+        self,
+        settings: ModelSettings,
+        shape: tuple[int, ...],
+        seed: int = 0,
+        prior: Callable[[ModelSettings, int], StandardPrior] | None = None,
+    ) -> None:
+        super().__init__()
+        if (settings.prior == "own") != (prior is not None):
+            raise ValueError("the prior `own` and a prior from a user's file need each other")
+        self.settings, self.shape, features = settings, tuple(shape), math.prod(shape)
         self.likelihood = LIKELIHOODS[settings.likelihood]
-        self.chunk = max(1, CHUNK_FEATURES // math.prod(shape))  # samples in one pass
-        flow, outputs = FLOWS[settings.posterior], 2 * settings.latent_dim
+        self.chunk = max(1, CHUNK_FEATURES // features)  # samples in one pass
+        flow, copies = FLOWS.get(settings.posterior), self.likelihood.outputs_per_feature
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
+            outputs = 2 * settings.latent_dim
             self.encoder = encoder_network(settings, self.shape, settings.hidden, outputs)
-            self.decoder = decoder_network(
-                settings, self.shape, self.likelihood.outputs_per_feature
-            )
-            self.prior = PRIORS[settings.prior](settings, math.prod(shape))
+            self.decoder = decoder_network(settings, self.shape, copies)
+            if settings.offset:
+                self.decoder.append(Offset(copies * features))
+            self.prior = (prior or PRIORS[settings.prior])(settings, features)
             self.flow = None if flow is None else flow(settings, self.shape)
+            self.posterior = POSTERIORS[settings.posterior](settings)
+            self.reconstruction = RECONSTRUCTIONS[settings.reconstruction](settings, self.shape)
             term = REGULARISERS[settings.regulariser]
             self.regulariser = None if term is None else term(settings, self.shape)
 
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether it was trained as a density model, with a posterior that can weigh its draws."""
+        return self.posterior.HAS_DENSITY and self.settings.reconstruction == "likelihood"
+
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Mean and log-variance of q(z | x): (n, *shape) -> (n, d) each. The means are the codes."""
+        """Mean and log-variance of q(z | x): (n, *shape) -> (n, d) each, before any flow."""
         mean, log_variance = self.encoder(x.flatten(1)).chunk(2, -1)
         return mean, log_variance
 
     def decode(self, z: Tensor) -> Tensor:
         """E[x | z]: (..., d) -> (..., *shape)."""
-        output = self.decoder(z.reshape(-1, z.shape[-1]))
+        output = self.decoder(self.posterior.project(z.reshape(-1, z.shape[-1])))
         return self.likelihood.mean(output).reshape(*z.shape[:-1], *self.shape)
 
     @torch.no_grad()
     def codes(self, x: Tensor) -> Tensor:
         """The codes (n, d) of any number of samples, on the model's device."""
         like = next(self.parameters())
-        return torch.cat([self.encode(part.to(like))[0] for part in x.split(self.chunk)])
+        encoded = (self.encode(part.to(like)) for part in x.split(self.chunk))
+        return torch.cat([self.posterior.code(*moments) for moments in encoded])
 
     def metric(self, dtype: torch.dtype | None = None) -> CentroidMetric:
         """A trained RHVAE's metric."""
@@ -64,45 +101,61 @@ class VAE(nn.Module):
     def set_centroids(self, x: Tensor) -> None:
         """Give an RHVAE's metric one centroid for each training sample; other models have none."""
         if isinstance(self.flow, RiemannianFlow):
-            factors = torch.cat([self.flow.factors(p) for p in x.flatten(1).split(self.chunk)])
+            like, parts = next(self.parameters()), x.split(self.chunk)
+            factors = torch.cat([self.flow.factors(part.to(like).flatten(1)) for part in parts])
             self.flow.centroids, self.flow.matrices = self.codes(x), factors @ factors.mT
 
+    def _draw_counts(self) -> tuple[int, int, int, int]:
+        """Of the posterior, the flow or prior, the reconstruction term and the regulariser."""
+        return (
+            self.posterior.DRAWS_PER_CODE * self.settings.importance_samples,
+            self.prior.DRAWS_PER_CODE if self.flow is None else 1,
+            self.reconstruction.DRAWS_PER_CODE,
+            0 if self.regulariser is None else self.regulariser.DRAWS_PER_CODE,
+        )
+
+    def _shares(self, noise: Tensor) -> list[Tensor]:
+        ends = list(accumulate(counts := self._draw_counts()))
+        return [noise[:, end - count : end] for count, end in zip(counts, ends, strict=True)]
+
     def noise(self, n: int, generator: torch.Generator) -> Tensor:
-        """All the normal draws (n, k, d) of a batch: first for z₀, then for the flow or prior."""
-        extra = self.prior.DRAWS_PER_CODE if self.flow is None else 1
+        """All the normal draws (n, k, d) of a batch: first for z₀, then for the other parts."""
         dim, device = self.settings.latent_dim, generator.device
-        counts = (1, extra, 0 if self.regulariser is None else self.regulariser.DRAWS_PER_CODE)
+        counts = filter(None, self._draw_counts())
         parts = [torch.randn((n, k, dim), generator=generator, device=device) for k in counts]
-        return torch.cat(parts, 1)
+        return torch.cat(parts, 1) if parts else torch.empty((n, 0, dim), device=device)
 
     def forward(self, x: Tensor, noise: Tensor, present: Tensor) -> Tensor:
-        """The loss: minus a batch's mean evidence lower bound, in nats.
+        """A batch's mean loss: reconstruction + β divergence + weight × regulariser.
 
-        `present` (n,) is 1 for a sample and 0 for padding. The function draws nothing and never
-        branches on data, so one model, a stack of models and a CUDA graph all run this code.
+        For a plain VAE that is minus the evidence lower bound, in nats. `present` (n,) is 1 for a
+        sample, then 0 for padding. The function draws nothing and never branches on data, so one
+        model, a stack of models and a CUDA graph all run this code.
         """
         x = x.flatten(1)
         mean, log_variance = self.encode(x)
-        z = mean + torch.exp(0.5 * log_variance) * noise[:, 0]
-        if self.flow is None:  # the divergence has a closed form (metric paper, Eqs. 4 and 6)
-            # A prior that replaces N(0, I) must cancel it exactly, not only in expectation.
-            squares = (
-                z.square() if self.prior.REPLACES_NORMAL else mean.square() + log_variance.exp()
-            )
-            divergence = 0.5 * (squares - log_variance - 1).sum(-1)
-            draws = noise[:, 1 : 1 + self.prior.DRAWS_PER_CODE]
-            ratio = self.prior.training_log_ratio(z, self.encode, draws, present)
-            output, beta = self.decoder(z), self.settings.beta
-            bound = self.likelihood.log_density(x, output) - beta * divergence + beta * ratio
-            if self.regulariser is not None:
-                seen = Pass(x, mean, log_variance, z, output, divergence - ratio, present)
-                cost = self.regulariser(self, seen, noise[:, 1 + self.prior.DRAWS_PER_CODE :])
-                bound = bound - self.settings.weight * cost
-        else:
+        first, second, for_reconstruction, for_regulariser = self._shares(noise)
+        if self.flow is not None:
+            z = reparameterised(mean, log_variance, first)
             end = self._transport(x, z, noise, Batch(x, mean, present))
             start = standard_log_density(noise[:, 0]) - 0.5 * log_variance.sum(-1)
-            bound = self._log_joint(x, end) - start
-        return -(bound * present).sum() / present.sum()
+            cost = start - self._log_joint(x, end)
+        elif (draws := self.settings.importance_samples) > 1:
+            z, ratio = self.posterior.draw(mean[:, None], log_variance[:, None], first[:, :, None])
+            output = self.decoder(z.flatten(0, 1)).unflatten(0, (-1, draws))
+            weights = self.likelihood.log_density(x[:, None], output) - ratio
+            cost = math.log(draws) - weights.logsumexp(1)
+        else:
+            z, divergence = self.posterior(mean, log_variance, first, self.prior.REPLACES_NORMAL)
+            if self.settings.prior != "standard":  # metric paper, Eqs. 4 and 6
+                ratio = self.prior.training_log_ratio(z, self.encode, second, present)
+                divergence = divergence - ratio
+            seen = Pass(x, mean, log_variance, z, self.decoder(z), divergence, present)
+            cost = self.reconstruction(self, seen, for_reconstruction)
+            cost = cost.add(divergence, alpha=self.settings.beta)
+            if self.regulariser is not None:
+                cost = cost + self.settings.weight * self.regulariser(self, seen, for_regulariser)
+        return (cost * present).sum() / present.sum()
 
     def loss(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """The loss of a batch (n, *shape), with fresh noise."""
@@ -115,6 +168,8 @@ class VAE(nn.Module):
         Every RHVAE is scored with the exact flow under its stored metric, whatever its objective.
         A draw whose flow fails counts as zero, which can only lower the estimate.
         """
+        if not self.has_likelihood:
+            raise ValueError("this model has no likelihood: see its posterior and reconstruction")
         x = x.flatten(1)
         like, weights = next(self.parameters()), []
         means, log_variances = map(
@@ -123,10 +178,10 @@ class VAE(nn.Module):
         for rows in torch.arange(len(x)).repeat_interleave(draws).split(min(self.chunk, 4096)):
             part, mean, log_variance = x[rows].to(like), means[rows], log_variances[rows]
             noise = self.noise(len(rows), generator).to(like)
-            z = mean + torch.exp(0.5 * log_variance) * noise[:, 0]
+            z, excess = self.posterior.draw(mean, log_variance, noise)
             end = self._transport(part, z, noise, None)
             ratio = self.prior.log_ratio(end.z, self.encode, generator)
-            start = gaussian_log_density(z, mean, log_variance)
+            start = excess + standard_log_density(z)
             weights.append(self._log_joint(part, end) + ratio - start)
         finite = torch.cat(weights).nan_to_num(-math.inf, -math.inf, -math.inf)
         return finite.view(len(x), draws).logsumexp(1) - math.log(draws)
