@@ -39,5 +39,6 @@ class Doubling(nn.Module):
         woven = [place for axis in range(axes) for place in (axes + 2 + axis, axis)]
         y = y.permute(axes, axes + 1, *woven).reshape(-1, len(x), *[2 * size for size in small])
         assert self.bias is not None
-        y = y[(..., *map(slice, self.sizes))] + self.bias.view(-1, *[1] * (1 + axes))
+        kept: list[slice] = [slice(None), slice(None), *map(slice, self.sizes)]
+        y = y[tuple(kept)] + self.bias.view(-1, *[1] * (1 + axes))
         return y.transpose(0, 1)

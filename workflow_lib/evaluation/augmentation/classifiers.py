@@ -16,7 +16,7 @@ from workflow_lib.evaluation.augmentation.arms import TrainingSet
 from workflow_lib.evaluation.augmentation.densenet import DenseNet
 from workflow_lib.evaluation.augmentation.fitting import Build, fit_network
 from workflow_lib.evaluation.augmentation.settings import NetworkSettings
-from workflow_lib.methods import load_method
+from workflow_lib.methods import load_method, own_code
 from workflow_lib.models.networks import mlp
 
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -32,10 +32,6 @@ class Fit(Protocol):
         validation: Samples | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> Predict: ...
-
-
-class OwnClassifierError(RuntimeError):
-    """A user's classifier failed. It becomes a row with this reason."""
 
 
 def _perceptron(shape: tuple[int, ...], classes: int, settings: NetworkSettings) -> nn.Module:
@@ -76,16 +72,19 @@ def fit_own(
     file: Path, data: TrainingSet, settings: NetworkSettings, seed: int, *_: Any, **__: Any
 ) -> Predict:
     """The user's `classifier(seed)`: an object with scikit-learn's `fit` and `predict`."""
+    x = _whole(data)
+    with own_code(file):
+        estimator = load_method(file, "classifier")(seed)
+        estimator.fit(x, data.y)
 
-    def guarded(call: Callable[[], Any]) -> Any:
-        try:
-            return call()
-        except Exception as error:
-            raise OwnClassifierError(f"{type(error).__name__}: {error}") from error
+    def predict(x: np.ndarray) -> np.ndarray:
+        with own_code(file):
+            labels = np.reshape(estimator.predict(_flat(x)), len(x))
+            if not np.isin(labels, data.y).all():
+                raise ValueError("`predict` must return labels that `fit` was given")
+            return labels.astype(data.y.dtype)
 
-    x, estimator = _whole(data), guarded(lambda: load_method(file, "classifier")(seed))
-    guarded(lambda: estimator.fit(x, data.y))
-    return lambda x: guarded(lambda: np.reshape(estimator.predict(_flat(x)), len(x)))
+    return predict
 
 
 NETWORKS: dict[str, Build] = {"DenseNet": DenseNet, "MLP": _perceptron, "CNN": _cnn}

@@ -18,6 +18,7 @@ class CNN(nn.Module):
 
     A block is convolutions with batch normalisation, then max-pooling by 2, which pads an odd
     axis at its start. A rising activation commutes with pooling, and is cheaper after it.
+    Normalisation cancels a convolution's bias, so there is none.
     """
 
     def __init__(self, shape: tuple[int, ...], classes: int, settings: NetworkSettings) -> None:
@@ -28,7 +29,9 @@ class CNN(nn.Module):
         for before, after in pairwise((1, *cnn.widths)):
             for index in range(cnn.convolutions):
                 inputs = after if index else before
-                layers.append(Convolution(axes, inputs, after, adn_ordering="N", norm="batch"))
+                layers.append(
+                    Convolution(axes, inputs, after, adn_ordering="N", norm="batch", bias=False)
+                )
                 if index == cnn.convolutions - 1:
                     layers.append(pool(2, padding=tuple(size % 2 for size in shape)))
                 layers.append(nn.LeakyReLU(cnn.slope, inplace=True))

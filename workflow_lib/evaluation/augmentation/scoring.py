@@ -8,7 +8,7 @@ import torch
 
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.augmentation.arms import training_set
-from workflow_lib.evaluation.augmentation.classifiers import OwnClassifierError, Predict, classifier
+from workflow_lib.evaluation.augmentation.classifiers import Predict, classifier
 from workflow_lib.evaluation.augmentation.draws import Draw
 from workflow_lib.evaluation.augmentation.fitting import balanced_accuracy
 from workflow_lib.evaluation.augmentation.generators import Synthetic
@@ -17,6 +17,7 @@ from workflow_lib.evaluation.augmentation.provenance import check_seen
 from workflow_lib.evaluation.augmentation.settings import UNSEEN, Changes, Trial
 from workflow_lib.evaluation.augmentation.warps import NotApplicableError
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.methods import MethodError
 from workflow_lib.runtime import progress
 
 
@@ -30,7 +31,7 @@ def accuracies(predict: Predict, samples: Samples, split: str) -> dict[str, floa
 
 
 # What a classifier may raise without stopping its job.
-FAILURES = (FloatingPointError, NotApplicableError, OwnClassifierError)
+FAILURES = (FloatingPointError, NotApplicableError, MethodError)
 
 
 def score(

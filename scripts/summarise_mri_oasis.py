@@ -1,0 +1,5 @@
+"""Write the mri_oasis study's section of the report."""
+
+from workflow_lib.report.mri import summarise
+
+main = summarise

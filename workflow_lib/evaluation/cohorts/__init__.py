@@ -1,0 +1,1 @@
+"""The augmentation study on one fixed cohort: splits by participant, and intervals over them."""

@@ -1,0 +1,246 @@
+"""The tables, figures and verdicts of a comparison on one cohort. None names a participant."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from workflow_lib.evaluation.augmentation.memorisation import COPY_RATIO
+from workflow_lib.evaluation.augmentation.selection import where
+from workflow_lib.evaluation.augmentation.settings import (
+    BASELINE,
+    PUBLISHED,
+    SHUFFLED,
+    NetworkSettings,
+)
+from workflow_lib.evaluation.claims import MIN_REPEATS
+from workflow_lib.evaluation.cohorts.dealing import SMALL, TEST, TRAIN, VALIDATION
+from workflow_lib.evaluation.cohorts.search import read_search, winners
+from workflow_lib.evaluation.rows import read_rows
+from workflow_lib.report.cohort_results import BALANCED, Results, Trial, describe_arm
+from workflow_lib.report.figures import COLOURS, panels
+from workflow_lib.report.tables import SPREAD, over_repeats
+from workflow_lib.report.writer import SectionWriter
+
+# A trial, a population's name and a line of its table -> the source's mean and SD there.
+Published = Callable[[Trial, str, str], tuple[float, float]]
+PLACE = ["classifier", "training set", "scored on"]
+INTERVALS = (
+    "The 95% intervals cover the sampling of scored participants and the luck of training; they "
+    "are not adjusted for the number of comparisons."
+)
+
+
+def report_comparison(
+    section: SectionWriter, results: Results, prefix: str = "", published: Published | None = None
+) -> None:
+    """Everything about one cohort. `prefix` keeps the files of several cohorts apart."""
+    name = results.comparison.name
+    _verdicts(section, results)
+    section.table(f"{prefix}splits", _splits(results), f"{name}: {_protocol(results)}")
+    for number, trial in enumerate(results.trials, 1):
+        section.table(
+            f"{prefix}scores_{number}",
+            _scores(results, trial, published),
+            f"{name}: the {trial[0]} on the {trial[1]} training set. Percent, mean ± SD over "
+            "repeats; counts are added samples a class. Reading off the best line overstates a gain.",
+        )
+    caption = (
+        f"{name}: points gained on real samples alone, with each method's count chosen in each fold "
+        f"on validation data. {INTERVALS}"
+    )
+    section.figure(f"{prefix}gains", _gain_figure(results), caption, headline=True)
+    section.table(f"{prefix}gains", _gains(results), caption)
+    if len(strata := _strata(results)):
+        section.table(
+            f"{prefix}strata",
+            strata,
+            f"{name}: balanced accuracy in percent by sex and site, for the last classifier on the "
+            "full training set. Groups with fewer than five scored of a class are left out.",
+        )
+    if results.comparison.search:
+        section.table(
+            f"{prefix}search",
+            _search(results),
+            f"{name}: the networks that the random search chose, on training and validation data.",
+        )
+    _generators(section, results, prefix)
+
+
+def _protocol(results: Results) -> str:
+    repeats, folds, _ = results.deal.parts.shape
+    kind = f"{folds}-fold cross-validation, dealt anew" if folds > 1 else "one held-out test set"
+    return (
+        f"{kind} in each of {repeats} repeat{'s' * (repeats > 1)}. The table shows the first "
+        "fold; generators, the search and the choice of counts never see a fold's test set."
+    )
+
+
+def _splits(results: Results) -> pd.DataFrame:
+    parts, people, lines = results.deal.parts[0, 0], results.people, []
+    splits = {"training": parts >= TRAIN, "small training": parts == SMALL}
+    splits |= {"validation": parts == VALIDATION, "test": parts == TEST}
+    for split, rows in splits.items():
+        for label, own in people[rows].groupby("label"):
+            age, sex = pd.to_numeric(own["age"]), own.loc[own["sex"] != "", "sex"]
+            lines.append(
+                {"split": split, "class": label, "samples": len(own)}
+                | {"participants": own["participant"].nunique()}
+                | {
+                    "age": age.mean(),
+                    f"age{SPREAD}": age.std(),
+                    "% female": 100 * (sex == "F").mean(),
+                }
+                | {"sites": own.loc[own["site"] != "", "site"].nunique() or None}
+            )
+    return pd.DataFrame(lines).dropna(axis=1, how="all")
+
+
+def _scores(results: Results, trial: Trial, published: Published | None) -> pd.DataFrame:
+    scores = where(results.scores, {"classifier": trial[0], "training set": trial[1]})
+    arms = scores[["method", "real", "count"]].itertuples(index=False)
+    scores = scores.assign(arm=[describe_arm(*arm) for arm in arms])
+    tables: list[pd.DataFrame] = []
+    for population in results.populations:
+        own = where(scores, {"scored on": population.name})
+        table = over_repeats(own, ["arm"], list(population.measures())).set_index("arm")
+        if published:
+            pairs = [published(trial, population.name, arm) for arm in table.index]
+            table[["lecture", f"lecture{SPREAD}"]] = pairs
+        tables.append(table.add_prefix("external " if tables else ""))
+    return pd.concat(tables, axis=1).reset_index()
+
+
+def _level(line: pd.Series) -> str:
+    if np.isnan(line["level"]):
+        return "failed"
+    return f"{line['level']:.1f} ({line['low']:.1f} to {line['high']:.1f})"
+
+
+def _gains(results: Results) -> pd.DataFrame:
+    lines = []
+    for (*place, method, real), own in results.gains.groupby(
+        [*PLACE, "method", "real"], sort=False
+    ):
+        first = own.iloc[0]
+        gained = bool(first["reading"] and first["repeats"])
+        lines.append(
+            dict(zip(PLACE, place, strict=True))
+            | {"arm": describe_arm(method, real), BALANCED: _level(first)}
+            | {
+                "gain" if m == BALANCED else f"gain in {m}": str(gain) if gained else ""
+                for m, gain in zip(own["measure"], own["gain"], strict=True)
+            }
+            | {"verdict": first["reading"]}
+        )
+    table = pd.DataFrame(lines)
+    return table.drop(columns=[name for name in PLACE if table[name].nunique() == 1])
+
+
+def _gain_figure(results: Results) -> Figure:
+    table = where(results.gains, {"measure": BALANCED})
+    table = table[(table["reading"] != "") & (table["method"] != SHUFFLED)]
+    table = table.assign(arm=list(map(describe_arm, table["method"], table["real"])))
+    arms, columns = list(table["arm"].unique()), min(4, len(results.trials))
+    shape = len(results.populations) * -(-len(results.trials) // columns), columns
+    figure, axes = panels(
+        *shape, 2.7 + 1.5 / columns, 0.9 + 0.3 * len(arms), sharey=True, sharex=True
+    )
+    ordered = table.sort_values("scored on", ascending=False, kind="stable")
+    for panel, (place, own) in zip(axes.flat, ordered.groupby(PLACE, sort=False), strict=False):
+        panel.axvline(0, color="black", linewidth=0.7)
+        for line in own[own["repeats"] > 0].itertuples():
+            height, colour = arms.index(line.arm), COLOURS[0 if line.method == PUBLISHED else 7]
+            panel.plot([line.gain.low, line.gain.high], [height, height], color=colour)
+            panel.plot(line.gain.mean, height, "o", color=colour)
+        title = f"{place[0]}\n{place[1]} training set" + ", external" * (place[2] == "external")
+        panel.set_title(title, parse_math=False)
+    axes[0, 0].set_yticks(range(len(arms)), arms)
+    axes[0, 0].set_ylim(len(arms) - 0.5, -0.6)
+    figure.supxlabel("points of balanced accuracy gained on real samples alone", size="medium")
+    return figure
+
+
+def _verdicts(section: SectionWriter, results: Results) -> None:
+    name, table = results.comparison.name, where(results.gains, {"measure": BALANCED})
+    chance, shuffled = 100 / len(results.deal.classes), where(table, {"method": SHUFFLED})
+    for (classifier, size, population), own in table.groupby(PLACE, sort=False):
+        real = where(own, {"method": BASELINE}).iloc[0]
+        text = (
+            f"{name}, {classifier}, {size} training set{', external cohort' * (population != 'test')}: "
+            f"real samples alone give {_level(real)}% balanced accuracy, which is "
+            f"{'above' if real['low'] > chance else 'not shown to be above'} chance."
+        )
+        for line in (
+            where(own, {"method": PUBLISHED, "real": True}).query("repeats > 0").itertuples()
+        ):
+            text += f" Adding RHVAE samples: {line.reading}, {line.gain} points"
+            few = line.repeats < MIN_REPEATS
+            text += f"; a verdict needs {MIN_REPEATS} repeats." if few else "."
+        others = where(own[own["method"] != PUBLISHED], {"real": True, "reading": "helps"})
+        text += "".join(f" Also a gain from {o.method}: {o.gain}." for o in others.itertuples())
+        section.finding(text)
+    if len(shuffled := shuffled.dropna(subset="level")):
+        above = (shuffled["low"] > chance).sum()
+        section.finding(
+            f"{name}: with shuffled labels the balanced accuracy is {shuffled['level'].mean():.1f}% "
+            f"(chance: {chance:.0f}%), and its interval lies above chance in {above} of "
+            f"{len(shuffled)} trials."
+            + " Check the data for a leak."
+            * int(above > len(shuffled) / 2)
+        )
+    if results.deal.parts.max() == SMALL and all(size != "small" for _, size in results.trials):
+        section.finding(f"{name}: a class has too few participants for a small training set.")
+
+
+def _strata(results: Results) -> pd.DataFrame:
+    population, trial = results.populations[0], list(results.trials)[-1]
+    people, lines = results.people[(results.deal.parts == TEST).any((0, 1))], []
+    rights = {
+        describe_arm(method, True): results.right(trial, population, method)
+        for method in (BASELINE, PUBLISHED)
+    }
+    for column in ("sex", "site"):
+        for value in sorted(set(people[column]) - {""}):
+            inside = (people[column] == value).to_numpy()
+            classes = [inside & (population.y == label) for label in np.unique(population.y)]
+            if min(map(np.sum, classes)) >= 5:
+                means = {
+                    arm: np.mean([pd.Series(right[:, rows].mean(1)).mean() for rows in classes])
+                    for arm, right in rights.items()
+                }
+                lines.append({"group": f"{column} {value}", "scored": int(inside.sum())} | means)
+    return pd.DataFrame(lines)
+
+
+def _search(results: Results) -> pd.DataFrame:
+    lines = []
+    best = winners(read_search(results.comparison.search))
+    for text, own in best.groupby("settings", sort=False):
+        network = NetworkSettings.model_validate_json(str(text))
+        cnn = network.cnn
+        lines.append(
+            {"folds won": len(own), "validation score": own["score"].mean()}
+            | {"widths": ", ".join(map(str, cnn.widths)), "convolutions": cnn.convolutions}
+            | {"dense": ", ".join(map(str, cnn.dense)) or "none", "dropout": cnn.dropout}
+            | {"learning rate": network.learning_rate, "weight decay": network.weight_decay}
+        )
+    return pd.DataFrame(lines).sort_values("folds won", ascending=False, kind="stable")
+
+
+def _generators(section: SectionWriter, results: Results, prefix: str) -> None:
+    rows = read_rows(
+        [run.scores for run in results.comparison.runs] + results.comparison.generators
+    )
+    rows = rows[rows["classifier"].isna() & (rows["reason"] == "")]
+    if len(rows):
+        measures = ["relative distance", "copies", "epochs", "acceptance", "largest R-hat"]
+        section.table(
+            f"{prefix}generators",
+            over_repeats(rows, ["training set", "method"], measures),
+            f"{results.comparison.name}: memorisation and sampling, mean ± SD over repeats. Relative "
+            "distance is the median distance to the nearest training sample of the class, over that "
+            f"of unseen real samples. Copies is the share below {COPY_RATIO:.2f} on that scale; blur "
+            "also shortens distances. Synthetic samples are not anonymous.",
+        )

@@ -1,0 +1,144 @@
+"""The results of a comparison on one cohort, as tables of scores and of paired gains."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from workflow_lib.evaluation.augmentation.selection import Gain
+from workflow_lib.evaluation.augmentation.settings import BASELINE, FULL, REPEATED, SHUFFLED, Arm
+from workflow_lib.evaluation.claims import MIN_REPEATS
+from workflow_lib.evaluation.cohorts.dealing import Deal, read_people
+from workflow_lib.evaluation.cohorts.outcomes import Outcome, Population, chosen, load_outcomes
+from workflow_lib.evaluation.rows import read_rows
+from workflow_lib.settings import Settings
+
+BALANCED = "balanced accuracy"
+Trial = tuple[str, str]  # a classifier, and the size of its training set
+
+
+class Run(Settings):
+    classifier: str
+    size: str
+    repeat: int
+    scores: Path
+
+
+class Comparison(Settings):
+    """The folders of the jobs that `studies.cohort_design.compare` plans."""
+
+    name: str
+    cohort: Path
+    external: Path | None
+    deal: Path
+    seeds: list[int]
+    runs: list[Run]
+    generators: list[Path]
+    search: list[Path]
+    samples: Path | None
+
+
+def describe_arm(method: str, real: bool, count: int | None = None) -> str:
+    if method in (BASELINE, FULL, SHUFFLED):
+        return "real" if method == BASELINE else f"real, {method}"
+    added = f"{count:,} {method}" if count else method
+    return f"real + {added}" if real else f"{added} alone"
+
+
+class Results:
+    """Every prediction of a comparison."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self.deal = comparison, Deal.load(comparison.deal)
+        self.people = read_people(comparison.cohort)
+        self.populations = [Population.tested(self.deal)]
+        if comparison.external:
+            y = read_people(comparison.external)["positive"].astype(int).to_numpy()
+            self.populations.append(Population.external(self.deal, y))
+        self.trials: dict[Trial, dict[int, list[Outcome]]] = {}
+        for run in comparison.runs:
+            if outcomes := load_outcomes(run.scores):
+                self.trials.setdefault((run.classifier, run.size), {})[run.repeat] = outcomes
+
+    def arms(self, trial: Trial) -> list[Arm]:
+        return list(dict.fromkeys(o.arm for own in self.trials[trial].values() for o in own))
+
+    def right(
+        self,
+        trial: Trial,
+        population: Population,
+        method: str,
+        real: bool = True,
+        count: int | None = None,
+    ) -> np.ndarray:
+        """Percent right (repeats, n); without a `count`, with the one chosen on validation."""
+        return np.stack(
+            [
+                population.right(r, chosen(self.trials[trial].get(r, []), method, real, count))
+                for r in range(len(self.comparison.seeds))
+            ]
+        )
+
+    def reference(self, trial: Trial) -> str:
+        """The real-only arm that gains are measured from: with equal steps, if they can differ."""
+        return REPEATED if any(arm.method == REPEATED for arm in self.arms(trial)) else BASELINE
+
+    def _places(self) -> Iterator[tuple[Trial, Population, dict[str, str]]]:
+        for trial in self.trials:
+            for population in self.populations:
+                names = {"classifier": trial[0], "training set": trial[1]}
+                yield trial, population, names | {"scored on": population.name}
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A line for each arm, population, measure and repeat that gave a result."""
+        lines = [
+            names | arm.model_dump(exclude={"warped"}) | {"seed": s, "measure": name, "value": v}
+            for trial, population, names in self._places()
+            for arm in self.arms(trial)
+            for right in [self.right(trial, population, arm.method, arm.real, arm.count)]
+            for name, classes in population.measures().items()
+            for s, v in zip(
+                self.comparison.seeds, population.by_repeat(right, classes), strict=True
+            )
+        ]
+        return pd.DataFrame(lines).dropna(subset="value")
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """For each method, with its count chosen on validation: each measure, and its gain."""
+        lines = []
+        for trial, population, names in self._places():
+            base = self.right(trial, population, reference := self.reference(trial))
+            for method, real in dict.fromkeys((a.method, a.real) for a in self.arms(trial)):
+                right = self.right(trial, population, method, real)
+                repeats = int(np.isfinite(right - base).all(1).sum())
+                for measure, classes in population.measures().items():
+                    gain = Gain(*population.interval(right - base, classes))
+                    reading = gain.reading if repeats >= MIN_REPEATS else "cannot tell"
+                    level = np.clip(population.interval(right, classes), 0, 100)
+                    lines.append(
+                        names
+                        | {"method": method, "real": real, "measure": measure, "repeats": repeats}
+                        | dict(zip(("level", "low", "high"), level, strict=True))
+                        | {"gain": gain, "reading": "" if method == reference else reading}
+                    )
+        return pd.DataFrame(lines)
+
+    def rows(self) -> pd.DataFrame:
+        """The jobs' own rows, and the test scores."""
+        own = read_rows(
+            [*(run.scores for run in self.comparison.runs), *self.comparison.generators]
+        )
+        machine = own.loc[own.index[0], ["device", "versions"]].to_dict()
+        scores = self.scores.assign(dataset=self.comparison.name, reason="", **machine)
+        return combined([own, scores])
+
+
+def combined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Tables of rows as one, with all their factors between `dataset` and `method`."""
+    rows = pd.concat(tables, ignore_index=True)
+    last = list(tables[0].loc[:, "method":])
+    return rows[[*rows.columns.drop(last), *last]]

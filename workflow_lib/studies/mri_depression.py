@@ -1,0 +1,21 @@
+"""The MRI study on OpenNeuro's ds002748, from raw BIDS."""
+
+from workflow_lib.evaluation.claims import About
+from workflow_lib.studies.base import Study
+from workflow_lib.studies.mri import INPUTS, MRISettings, plan, scales_with
+
+STUDY = Study(
+    About(
+        name="mri_depression",
+        title="Augmentation of real volumes: depression against controls",
+        description=(
+            "The MRI study on 72 real T1 volumes, from raw BIDS through registration and quality "
+            "control. Depression leaves little trace in such scans, so chance accuracy is expected."
+        ),
+    ),
+    MRISettings,
+    scales_with({"cohort": {"name": "ds002748"}, "splits": {"small": None}}),
+    plan,
+    by_default=False,
+    inputs=INPUTS,
+)
