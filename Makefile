@@ -2,12 +2,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test lint format peers
+.PHONY: all test test-slurm lint format peers
 all: .venv/installed
 	$(BIN)/snakemake --cores all $(ARGS)
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# As root, with Debian's SLURM (docs/cluster.md). The plugin stays out of .venv, as it slows
+# Snakemake's start wherever SLURM's clients have no cluster.
+test-slurm: .venv/installed .slurm-plugin
+	PYTHONPATH="$(CURDIR)/.slurm-plugin" tests/slurm/cluster.sh $(BIN)/python -m pytest -m slurm tests/slurm
+
+.slurm-plugin: | .venv/installed
+	$(BIN)/pip install --quiet --no-deps --target $@ \
+		snakemake-executor-plugin-slurm==2.8.0 snakemake-executor-plugin-slurm-jobstep==0.6.1
 
 lint: .venv/installed
 	$(BIN)/ruff check .
