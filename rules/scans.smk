@@ -3,7 +3,7 @@ SCAN_CHECKS = [job.folder for job in WORKFLOW.jobs.values() if job.rule == "chec
 
 def after_the_checks(wildcards):
     """A scan waits for the checks, but a new check does not make it run again."""
-    return [] if Path(WORKFLOW.jobs[wildcards.job].folder).exists() else SCAN_CHECKS
+    return [] if Path(planned(wildcards).folder).exists() else SCAN_CHECKS
 
 
 # Simulate a cohort from the template, with known atrophy.

@@ -1,7 +1,6 @@
 """Judge each prepared scan, and stack those that pass into the cohort's arrays."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from workflow_lib.mri.grids import Grid
 from workflow_lib.mri.images import Volume, load_image, read_slice, write_nifti
 from workflow_lib.mri.preprocessing import MASK, TEMPLATE, prepare_slice
 from workflow_lib.mri.quality import judged, quality_table
-from workflow_lib.mri.records import Kind, Record, refuse_problems
+from workflow_lib.mri.records import Kind, Record, common_reasons, refuse_problems
 from workflow_lib.mri.settings import Sizes
 from workflow_lib.report.quality import write_quality_page
 
@@ -53,8 +52,10 @@ def main(
     if not skip_problems:
         refuse_problems(records)
     if not (kept := [row for row in shown if not records[row].reason]):
-        reasons = Counter(record.reason for record in records).most_common(5)
-        raise SystemExit("No scan is left: " + "; ".join(f"{why} ({n})" for why, n in reasons))
+        raise SystemExit(
+            f"No scan is left: {common_reasons(records)}. To look at scans with low scores, set "
+            "preprocessing.exclude_below to -1."
+        )
 
     quality = quality_table(records)
     grid = Grid.of(title, kind, sizes)

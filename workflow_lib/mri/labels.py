@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from workflow_lib.data.own.cells import listed
+from workflow_lib.data.settings import DataError
 from workflow_lib.mri.layouts import bids_tables
 from workflow_lib.mri.settings import CohortSettings
 from workflow_lib.mri.tables import (
-    HEADERS,
-    CohortError,
     Table,
+    is_missing,
     participant_key,
     plain,
     read_table,
@@ -35,7 +36,7 @@ class Labels:
         self.classes: dict[str, str] = {plain(value): IGNORED for value in cohort.ignore}
         self.classes |= {plain(value): "negative" for value in cohort.negative}
         if both := [v for v in cohort.positive if self.classes.get(plain(v)) == "negative"]:
-            raise CohortError(f"'{both[0]}' is in both positive and negative")
+            raise DataError(f"'{both[0]}' is in both positive and negative")
         self.classes |= {plain(value): "positive" for value in cohort.positive}
         self.expected: dict[str, str] = {}  # who should have a scan: key, and name in the table
         self._facts: dict[str, dict[Visit, dict[str, str]]] = defaultdict(dict)
@@ -73,14 +74,14 @@ class Labels:
             self._facts[key].setdefault(visit, {}).update(row)
             if "split" in row:
                 self._splits[key].add(SPLITS.get(plain(row["split"]), row["split"]))
-            if labels and "label" in row:
-                self._labels[key].setdefault(visit, []).append(row["label"])
-                wanted = self.class_of(row["label"]) != IGNORED
+            if labels and (self.class_of(label := row.get("label", "")) or not is_missing(label)):
+                self._labels[key].setdefault(visit, []).append(label)
+                wanted = self.class_of(label) != IGNORED
                 if wanted and table.columns.get("participant") not in STUDY_WIDE:
                     self.expected[key] = name
 
     def class_of(self, label: str) -> str | None:
-        """ "positive", "negative", IGNORED, or None for a label that the settings do not know."""
+        """One of positive, negative and IGNORED; None if the settings do not know the label."""
         return self.classes.get(plain(label))
 
     def at(self, key: str, visit: Visit) -> list[str]:
@@ -132,10 +133,10 @@ class Labels:
 def _require(keys: Sequence[str], tables: Sequence[Table]) -> None:
     """Fail unless each of these columns is in some table."""
     if not tables:
-        raise CohortError("no table of labels was found; name one, or a BIDS folder, in labels")
+        raise DataError("no table of labels was found; name one, or a BIDS folder, in labels")
     if absent := [key for key in keys if not any(key in table.columns for table in tables)]:
         headers = list(dict.fromkeys(header for table in tables for header in table.headers))
-        raise CohortError(
-            f"no table has the {absent[0]} column; set columns.{absent[0]} to one of: "
-            + ", ".join(headers[: 4 * len(HEADERS)])
+        raise DataError(
+            f"no table has the {absent[0]} column; set columns.{absent[0]} to one of "
+            + listed(headers, 30)
         )

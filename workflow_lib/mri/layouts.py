@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from workflow_lib.data.settings import DataError
 from workflow_lib.mri.records import CAPS_SPACE, PICTURES, Kind
 from workflow_lib.mri.settings import CohortSettings, Columns
-from workflow_lib.mri.tables import CohortError, Table, read_table
+from workflow_lib.mri.tables import Table, read_table
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Listing:
 
 def find_scans(path: Path, cohort: CohortSettings) -> Listing:
     if not path.exists():
-        raise CohortError(f"there is no file or folder {path}")
-    layout = cohort.layout
+        raise DataError(f"there is no file or folder {path}")
+    layout = "table" if cohort.layout == "slices" else cohort.layout
     if layout == "auto":
         layout = "table" if path.is_file() else "caps" if (path / "subjects").is_dir() else "bids"
     listing = {"bids": _bids, "caps": _caps, "table": _table}[layout](path, cohort.columns)
@@ -38,7 +39,9 @@ def find_scans(path: Path, cohort: CohortSettings) -> Listing:
             "caps": f"subjects/sub-*/ses-*/t1_linear/*_{CAPS_SPACE}*_T1w.nii[.gz]",
             "table": "a row for each file",
         }
-        raise CohortError(f"{path} has no scans in the layout '{layout}': {expected[layout]}")
+        raise DataError(f"{path} has no scans in the layout '{layout}': {expected[layout]}")
+    if cohort.layout == "slices":
+        return replace(listing, kind="slices")
     if cohort.registered and listing.kind == "raw":
         return replace(listing, kind="registered")
     return listing
@@ -61,7 +64,7 @@ def bids_tables(root: Path, columns: Columns) -> list[Table]:
     for path in sorted(root.glob("sub-*/sub-*_sessions.tsv")):
         table = read_table(path, columns, needs="session")
         rows = [row | {"participant": path.parent.name} for row in table.rows]
-        tables.append(replace(table, rows=rows, columns=table.columns | {"participant": ""}))
+        tables.append(replace(table, rows=rows))
     return tables
 
 

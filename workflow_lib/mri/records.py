@@ -1,5 +1,6 @@
 """What is known of a scan, apart from its voxels. Imports nothing heavy."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
@@ -43,6 +44,11 @@ class Record(Settings):
     @property
     def name(self) -> str:
         return f"{self.participant} ({self.file})" if self.file else self.participant
+
+
+def common_reasons(records: Iterable[Record]) -> str:
+    reasons = Counter(record.reason for record in records).most_common(5)
+    return "; ".join(f"{reason} ({count})" for reason, count in reasons)
 
 
 def refuse_problems(records: Iterable[Record]) -> None:

@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from workflow_lib.data.settings import DataError
 from workflow_lib.mri.labels import IGNORED, Labels
 from workflow_lib.mri.layouts import Found, Listing
 from workflow_lib.mri.records import Record
 from workflow_lib.mri.settings import CohortSettings, Columns
 from workflow_lib.mri.tables import (
-    CohortError,
     natural,
     participant_key,
     plain,
@@ -38,7 +38,7 @@ def read_overrides(path: Path | None) -> dict[str, list[Override]]:
     for row in sorted(rows, key=lambda row: ("file" in row, "session" in row)):
         decision = plain(row.get("decision", ""))
         if decision not in ("include", "exclude", "keep", "review") or "participant" not in row:
-            raise CohortError(
+            raise DataError(
                 f"{path}: each row needs a participant, and the decision include or exclude "
                 f"(got '{row.get('participant', '')}' and '{row.get('decision', '')}')"
             )
@@ -66,7 +66,7 @@ def _choose(
         return override(scan).get("decision") in ("include", "keep")
 
     def order(scan: Found) -> tuple[object, ...]:
-        return not forced(scan), session_key(scan.session), natural(scan.name)
+        return not forced(scan), not scan.name, session_key(scan.session), natural(scan.name)
 
     for scan in sorted(scans, key=order):
         visit = session_key(scan.session)
@@ -94,7 +94,9 @@ def _choose(
         else:
             taken = scan
             if scan.path is None:
-                problems = ["missing file: the participant is listed, but has no scan"]
+                problems = [
+                    "missing file: the participant is listed, but no labelled visit has a scan"
+                ]
             elif not all(p.is_file() and os.access(p, os.R_OK) for p in files_of(scan.path)):
                 problems.insert(0, "missing file, or no permission to read it")
             if {labels.class_of(label) for label in said} == {IGNORED}:
@@ -115,7 +117,9 @@ def select(
     for scan in listing.scans:
         people[participant_key(scan.participant)].append(scan)
     for key, name in labels.expected.items():
-        if complete and key not in people:
+        if complete and not any(labels.at(key, session_key(scan.session)) for scan in people[key]):
+            if people[key] and not labels.at(key, ()):  # only a split lists it
+                continue
             people[key].append(Found(name, cohort.session or "", "", None))
     selection: list[tuple[Record, Found]] = []
     for key in sorted(people.keys() | overrides.keys(), key=natural):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 from workflow_lib.settings import Settings, Several
 
 BuiltIn = Literal["simulated", "oasis1", "ds002748"]
-Layout = Literal["auto", "bids", "caps", "table"]
+Layout = Literal["auto", "bids", "caps", "table", "slices"]
 Shape = tuple[PositiveInt, PositiveInt, PositiveInt]
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
 # A cell of a table. YAML reads `3` as a number, and `yes` as true.
@@ -52,7 +52,9 @@ class CohortSettings(Settings):
     name: BuiltIn = Field("simulated", description="The built-in cohort, used if path is unset")
     path: Location | None = Field(None, description="A BIDS or CAPS folder, or a table of files")
     title: str | None = Field(None, description="What the report calls your cohort")
-    layout: Layout = Field("auto", description="What path is; auto looks at it")
+    layout: Layout = Field(
+        "auto", description="What path is; slices is a table of 2D files in any format"
+    )
     registered: bool = Field(False, description="The volumes are in MNI space already, as in CAPS")
     labels: Several[Location] | None = Field(
         None, description="Tables of labels, or BIDS folders that hold them; unset, path's own"

@@ -1,13 +1,12 @@
-"""A cohort's tables, as people save them. Read while planning, so without pandas."""
+"""The columns of a cohort's tables, and the many spellings of a participant and a visit."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
+from workflow_lib.data.own import tables
+from workflow_lib.data.own.cells import MISSING, fold, listed
+from workflow_lib.data.settings import DataError
 from workflow_lib.mri.settings import Columns
 
 # The usual names of each column, best first: BIDS, Clinica, ClinicaDL, ADNI, AIBL and OASIS.
@@ -29,12 +28,6 @@ HEADERS = {
     "reason": ("reason",),
 }
 KEYS = ("participant", "session", "file")
-MISSING = ("", "n/a", "na", "nan", "-4")  # -4 is ADNI's and AIBL's code
-TITLE_LINES = 20  # that may stand above the header
-
-
-class CohortError(ValueError):
-    """The cohort's settings do not fit its files. The message is meant for the user."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ class Table:
 
 def plain(value: str) -> str:
     """The spelling under which headers and labels are compared: " Mild AD" and 1.0 as mild_ad, 1."""
-    value = "_".join(value.casefold().split())
+    value = "_".join(fold(value).split())
     number = re.fullmatch(r"-?\d+([.,]\d+)?", value)
     return f"{float(value.replace(',', '.')):.12g}" if number else value
 
@@ -74,62 +67,38 @@ def session_key(name: str) -> tuple[str | int, ...]:
     return session_key("bl") if key == ("m", 0, "") else key
 
 
-def _readings(path: Path) -> Iterator[list[list[str]]]:
-    """The file's cells: each sheet of a workbook, or the text under each separator."""
-    if path.suffix.lower() == ".xlsx":
-        from openpyxl import load_workbook
-
-        for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True):
-            yield [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-        return
-    text = path.read_text(encoding="utf-8-sig")
-    for separator in "\t,;":
-        yield list(csv.reader(io.StringIO(text), delimiter=separator))
-
-
-def _columns(header: list[str], named: Columns) -> dict[str, str]:
-    found = {}
-    for key, usual in HEADERS.items():
-        own = getattr(named, key, None)
-        # BIDS tables keep their own identifiers' names beside a table of the user's.
-        names = [plain(own), *(usual if key in KEYS else ())] if own else usual
-        if present := [name for name in names if name in header]:
-            found[key] = present[0]
-    return found
+def is_missing(cell: str) -> bool:
+    return fold(cell) in MISSING or plain(cell) == "-4"  # ADNI's and AIBL's code
 
 
 def read_table(path: Path, named: Columns, needs: str = "participant") -> Table:
-    """A CSV, TSV or Excel table. Its header is the first row that has the column `needs`."""
+    """The columns that a cohort can use, of a table that must have the column `needs`."""
     if not path.is_file():
-        raise CohortError(f"there is no table {path}")
-    try:
-        readings = list(_readings(path))
-    except (UnicodeError, csv.Error, BadZipFile) as error:
-        raise CohortError(f"{path} cannot be read; save it as UTF-8 CSV ({error})") from None
-    for cells in readings:
-        cells = [[cell.strip() for cell in row] for row in cells if "".join(row).strip()]
-        for line, headers in enumerate(cells[:TITLE_LINES]):
-            header = [plain(cell) for cell in headers]
-            if needs in (columns := _columns(header, named)):
-                if twice := [name for name in columns.values() if header.count(name) > 1]:
-                    raise CohortError(f"{path} has two columns named '{twice[0]}'")
-                rows = [_row(row, header, columns, path) for row in cells[line + 1 :]]
-                return Table(path.name, headers, columns, rows)
-    names = [getattr(named, needs)] if getattr(named, needs) else HEADERS[needs]
-    raise CohortError(f"{path} has no column named {' or '.join(names)}; set columns.{needs}")
-
-
-def _row(
-    cells: list[str], header: list[str], columns: dict[str, str], path: Path
-) -> dict[str, str]:
-    if any(cells[len(header) :]):
-        raise CohortError(f"{path}: the row of '{cells[0]}' has more cells than the header")
-    values = dict(zip(header, cells, strict=False))
-    row = {key: values.get(name, "") for key, name in columns.items()}
+        raise DataError(f"there is no table {path}")
+    if path.stat().st_size < 10_000 and len(path.read_bytes().strip().splitlines()) == 1:
+        return Table(path.name, [], {}, [])  # a header alone
+    names = {key: list(usual) for key, usual in HEADERS.items()}
+    for key, own in named:
+        if own:  # BIDS tables keep their identifiers' names beside a table of the user's
+            names[key] = [plain(own), *(HEADERS[key] if key in KEYS else ())]
+    table = tables.read_table(path, [*filter(None, [getattr(named, needs)]), *names[needs]])
+    headers = {plain(name): name for name in table.names}
+    found = {key: [name for name in names[key] if name in headers] for key in names}
+    columns = {key: present[0] for key, present in found.items() if present}
+    if needs not in columns:
+        raise DataError(
+            f"{path} has no {needs} column; set columns.{needs} to one of {listed(table.names, 30)}"
+        )
+    cells = {key: table.text(headers[name]) for key, name in columns.items()}
     if columns.get("sex") == "ptgender":
-        row["sex"] = {"1": "M", "2": "F"}.get(plain(row["sex"]), row["sex"])
-    return {
-        key: value
-        for key, value in row.items()
-        if value and (key == "participant" or plain(value) not in MISSING)
-    }
+        cells["sex"] = [{"1": "M", "2": "F"}.get(plain(sex), sex) for sex in cells["sex"]]
+    rows = [
+        {
+            key: cell
+            for key, cell in zip(cells, row, strict=True)
+            if cell
+            and (key in ("participant", "label") or not is_missing(cell))  # "none" is a label
+        }
+        for row in zip(*cells.values(), strict=True)
+    ]
+    return Table(path.name, table.names, columns, rows)

@@ -20,17 +20,20 @@ PAGE = jinja2.Template(
     """<!doctype html><html lang="en"><meta charset="utf-8"><title>Quality control</title>
 <style>body{font-family:sans-serif;margin:2em}td,th{padding:.2em .8em;text-align:left}
 img{max-width:100%;display:block}</style>
-<h1>Quality control: {{ title }}</h1>
+{% macro show(table) %}<table>{% for row in table %}{% set tag = "th" if loop.first else "td" %}
+<tr>{% for cell in row %}<{{ tag }}>{{ cell }}</{{ tag }}>{% endfor %}</tr>{% endfor %}</table>
+{% endmacro %}<h1>Quality control: {{ title }}</h1>
 <p><b>This page shows participants. Do not share it.</b>
-<p>{{ counts }}. To overrule a decision, copy <a href="exclusions.csv">exclusions.csv</a> out of
+{{ show(counts) }}
+<p>Atrophy lowers the score: see that low scores do not remove one class more than the other.
+<p>To overrule a decision, copy <a href="exclusions.csv">exclusions.csv</a> out of
 the results, change its <code>decision</code> to <code>include</code> or <code>exclude</code>, and
 name the copy in the cohort's <code>overrides</code>.
 <h2>Scans, worst first</h2>
 <p>Volumes: sagittal, coronal and axial views, with the participant's left on the left.
 {% for sheet in sheets %}<img src="{{ sheet }}" alt="{{ sheet }}" loading="lazy">{% endfor %}
 <h2>Left out, or to review</h2>
-<table>{% for row in table %}{% set tag = "th" if loop.first else "td" %}
-<tr>{% for cell in row %}<{{ tag }}>{{ cell }}</{{ tag }}>{% endfor %}</tr>{% endfor %}</table>
+{{ show(table) }}
 """,
     autoescape=True,
 )
@@ -77,8 +80,6 @@ def write_quality_page(
         sheet.save(folder / sheets[-1])
     doubtful = quality[quality["decision"] != "keep"].sort_values("score", kind="stable")
     write_csv(doubtful, folder / "exclusions.csv")
-    counts = ", ".join(f"{name}: {(quality['decision'] == name).sum()}" for name in COLOURS)
-    page = PAGE.render(
-        title=title, counts=counts.capitalize(), sheets=sheets, table=cells(doubtful)
-    )
+    counts = pd.crosstab(quality["label"].replace("", "other"), quality["decision"]).reset_index()
+    page = PAGE.render(title=title, counts=cells(counts), sheets=sheets, table=cells(doubtful))
     (folder / "quality.html").write_text(page, encoding="utf-8")

@@ -1,13 +1,13 @@
 """The jobs that turn a cohort's files into arrays: one check, a job a scan, and one to gather."""
 
 import hashlib
-from collections import Counter
 from pathlib import Path
 
+from workflow_lib.data.settings import DataError
 from workflow_lib.mri.layouts import Found, Listing, find_scans
+from workflow_lib.mri.records import common_reasons
 from workflow_lib.mri.selection import files_of, select
 from workflow_lib.mri.settings import CohortSettings, Columns, PreprocessingSettings
-from workflow_lib.mri.tables import CohortError
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.studies.base import Setup
@@ -43,7 +43,7 @@ def cohort_job(setup: Setup, cohort: CohortSettings, preprocessing: Preprocessin
         )
     try:
         return _real_cohort(setup, cohort, preprocessing)
-    except CohortError as error:
+    except DataError as error:
         raise ConfigError(f"config: cohort: {error}") from None
 
 
@@ -55,8 +55,7 @@ def _real_cohort(setup: Setup, cohort: CohortSettings, preprocessing: Preprocess
     selection = select(listing, cohort, complete=name != "oasis1")
     records = [record for record, _ in selection]
     if all(record.reason and not record.problem for record in records):
-        reasons = Counter(record.reason for record in records).most_common(5)
-        raise CohortError("no scan is left: " + "; ".join(f"{why} ({n})" for why, n in reasons))
+        raise DataError(f"no scan is left: {common_reasons(records)}")
     files = {
         row: files_of(scan.path)
         for row, (record, scan) in enumerate(selection)
@@ -124,7 +123,7 @@ def _built_in(cohort: CohortSettings, data_dir: Path | None) -> tuple[CohortSett
     """The settings that describe a public cohort, and its scans."""
     folder = "oasis1" if cohort.name == "oasis1" else "ds002748-2mm"
     if data_dir is None or not (root := data_dir / folder).is_dir():
-        raise CohortError(
+        raise DataError(
             f"{cohort.name} is not downloaded for you: set data_dir to a folder that holds "
             f"{folder}/, as docs/scans.md describes"
         )
@@ -138,7 +137,7 @@ def _built_in(cohort: CohortSettings, data_dir: Path | None) -> tuple[CohortSett
         return cohort, find_scans(root, cohort)
     paths = sorted(root.glob(f"slices/OAS1_*_MR1_{cohort.view[0]}.jpg"))
     if not paths:
-        raise CohortError(f"{root} has no slices/OAS1_<number>_MR1_{cohort.view[0]}.jpg")
+        raise DataError(f"{root} has no slices/OAS1_<number>_MR1_{cohort.view[0]}.jpg")
     oasis = {
         "title": f"OASIS-1, {cohort.view} slices: dementia (CDR above 0) against control",
         "labels": (root / "oasis_cross-sectional.csv",),
