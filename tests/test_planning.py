@@ -1,5 +1,6 @@
 """Which jobs a change of config, data or code affects; and mistakes in the config."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -101,10 +102,21 @@ def test_the_config_file_states_the_defaults():
 
 
 @pytest.mark.parametrize("scale", ["smoke", "laptop", "reference", "paper"])
-def test_every_study_plans_at_every_scale_with_rules_that_exist(scale):
-    planned = jobs(scale=scale, studies=list(STUDIES))
+def test_every_study_plans_at_every_scale_with_rules_that_exist(scale, tmp_path):
+    (table := tmp_path / "table.csv").write_text("a,b\n1,2\n")
+    config = {"scale": scale, "datasets": {"mine": {"path": table, "label": "b"}}}
+    studies = []
+    for name, study in STUDIES.items():
+        try:
+            study.summary(study.at(scale), Config(**config))
+            studies.append(name)
+        except ConfigError as error:  # its data cannot be downloaded
+            assert "data_dir" in str(error) and not study.by_default
+    planned = jobs(**config, studies=studies)
     rules = "".join(path.read_text() for path in (ROOT / "rules").iterdir())
     assert all(f"rule {rule}:" in rules for rule in {job.rule for job in planned.values()})
+    for rule in {job.rule for job in planned.values() if "device" in json.loads(job.arguments)}:
+        assert "gpu=GPU" in rules.split(f"rule {rule}:")[1].split("shell:")[0], rule  # or no card
 
 
 @pytest.mark.parametrize("scale", ["smoke", "laptop"])

@@ -1,5 +1,6 @@
 """The whole workflow at the smoke scale, from a copy of the project with an awkward path."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -106,6 +107,42 @@ def test_the_same_seed_gives_the_same_numbers(project, snakemake, tmp_path):
 def test_a_wrong_key_stops_before_any_job(run):
     output = run("--config", "sede=1", succeeds=False)
     assert "did you mean 'seed'" in output and not pending(output) and "Traceback" not in output
+
+
+def test_cuda_without_a_gpu_stops_before_any_job(snakemake, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    output = snakemake(tmp_path, "--config", "device=cuda", succeeds=False)
+    assert "finds no GPU" in output and not pending(output) and "Traceback" not in output
+
+
+def test_a_diverged_model_is_a_row_beside_the_others(snakemake, tmp_path):
+    settings = "settings={rhvae: {flow: {step_size: 1e30}}}"  # the VampPrior has no flow
+    snakemake(tmp_path, *SMOKE, "studies=[rhvae]", settings)
+    rows = pd.read_csv(tmp_path / "results" / "tables" / "rhvae_rows.csv")
+    (lost,) = rows[rows["measure"] == "not run"].itertuples()
+    assert "RHVAE" in lost.method and "diverged" in lost.reason and lost.dataset == "shapes"
+    assert "VAMP" in (tmp_path / "results" / "tables" / "rhvae_fit.md").read_text()
+    top = (tmp_path / "results" / "report.html").read_text().split("<h3>")[0]
+    assert "training diverged" in top
+
+
+def test_own_methods_join_the_tables(project, run):
+    (project / "bad.py").write_text("def solver(metric, start, end):\n    return 1 / 0\n")
+    example = str(ROOT / "examples" / "own_geometry.py")
+    methods = {
+        "=descent <b>": {"kind": "solver", "file": example},
+        "density": {"kind": "metric", "file": example},
+        "bad": {"kind": "solver", "file": "bad.py"},
+    }
+    output = run(*SMOKE, "studies=[solvers]", f"methods={json.dumps(methods)}")
+    assert pending(output) == {"race", "summarise_solvers", "publish", "all"}
+    table = pd.read_csv(project / "results" / "tables" / "solvers_defaults.csv")
+    assert len(table[table["method"] == "'=descent <b>"]) == table["metric"].nunique() == 4
+    assert table.query("metric == 'density' and method == 'latentbench'")["failed"].max() == 0
+    page = (project / "results" / "report.html").read_text()
+    assert "bad: ZeroDivisionError: division by zero (bad.py, line 2)" in page.split("<h3>")[0]
+    assert "<b>" not in page and str(ROOT) not in page + (project / "results/run.json").read_text()
+    run(*SMOKE)
 
 
 def test_snakemake_makes_its_own_report(project, run):

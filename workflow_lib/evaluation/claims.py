@@ -11,7 +11,8 @@ RULE = (
     "Each claim is stated as a range for one measured quantity. It is reproduced if the 95% "
     "interval over repeats lies inside that range, and not reproduced if it lies outside. It is "
     f"inconclusive if the interval straddles a limit, with fewer than {MIN_REPEATS} repeats, below "
-    "the reference scale, with changed settings, or on data other than the source's."
+    "the reference scale, with changed settings, after a job that gave no result, or on data "
+    "other than the source's."
 )
 
 
