@@ -15,3 +15,41 @@ rule read_own:
         command=planned_command,
     shell:
         RUN
+
+
+# Put a user's data set in the form that the augmentation comparison reads.
+rule own_cohort:
+    input:
+        planned_inputs,
+    output:
+        directory("results/store/own_cohort/{job}"),
+    log:
+        "results/logs/own_cohort/{job}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=8000,
+        runtime=10,
+    params:
+        command=planned_command,
+    shell:
+        RUN
+
+
+# Write the own_augmentation study's section of the report.
+rule summarise_own_augmentation:
+    input:
+        planned_inputs,
+    output:
+        directory("results/store/summarise_own_augmentation/{job}"),
+    log:
+        "results/logs/summarise_own_augmentation/{job}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=8000,
+        runtime=20,
+    params:
+        command=planned_command,
+    shell:
+        RUN

@@ -1,19 +1,16 @@
 """Read an entry of `datasets` into `Data`. Without a `path`, read an embedded example."""
 
-import sys
 from pathlib import Path
 
 from workflow_lib.data.own.example import write_example
 from workflow_lib.data.own.loading import read_dataset
-from workflow_lib.data.settings import DataError, Dataset, Reading
+from workflow_lib.data.settings import Dataset, Reading, told
 
 
 def main(out: Path, path: Path | None, annotations: Path | None, options: Reading) -> None:
     path = path or write_example(out)
-    try:
+    with told():
         data = read_dataset(Dataset(path=path, annotations=annotations, **options.model_dump()))
-    except DataError as error:
-        sys.exit(str(error))
     for note in data.notes:
         print(f"{path.name}: {note}")
     data.save(out)

@@ -1,6 +1,8 @@
 """Users' own data sets, as the config names them. Imports nothing heavy."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +16,15 @@ Size = Side | tuple[Side, Side] | None
 
 class DataError(ValueError):
     """A data file that cannot be used. The message names the file, the place and the cure."""
+
+
+@contextmanager
+def told() -> Iterator[None]:
+    """End a job on a `DataError` with its message, and without a traceback."""
+    try:
+        yield
+    except DataError as error:
+        raise SystemExit(str(error)) from None
 
 
 class DataWarning(UserWarning):

@@ -1,5 +1,6 @@
 """The jobs that read the config's `datasets`, which several studies share."""
 
+from workflow_lib.data.own.example import EXAMPLE, EXAMPLE_CREDIT
 from workflow_lib.data.settings import Reading
 from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import ConfigError, unknown
@@ -7,11 +8,6 @@ from workflow_lib.pipeline.jobs import Job
 from workflow_lib.studies.base import Setup
 
 SIZE = (64, 32)  # the longest side of images and of volumes, unless an entry sets `size`
-EXAMPLE = "wine example"
-EXAMPLE_CREDIT = (
-    "An example, as the config has no `datasets`: 13 chemical measurements of 178 wines from three "
-    "cultivars, embedded in scikit-learn. Forina et al., through the UCI Machine Learning Repository."
-)
 
 
 def own_data(name: str, setup: Setup) -> Job:

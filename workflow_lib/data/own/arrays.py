@@ -1,7 +1,9 @@
 """Reads NumPy, IDX and AnnData files. Sizes are checked from headers, and nothing is unpickled."""
 
 import math
+import re
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -9,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from workflow_lib.data.own.cells import fold, listed
-from workflow_lib.data.own.limits import check_size, read_bytes, reading
+from workflow_lib.data.own.limits import check_size, open_bytes, read_bytes, reading
 from workflow_lib.data.own.table import Table
 from workflow_lib.data.settings import DataError, Reading
 
@@ -37,12 +39,17 @@ def read_npy(path: Path) -> np.ndarray:
         return _read_array(path, file)
 
 
-def _read_array(path: Path, file: IO[bytes]) -> np.ndarray:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     formats = np.lib.format
     old = formats.read_magic(file) == (1, 0)
     shape, _, dtype = (formats.read_array_header_1_0 if old else formats.read_array_header_2_0)(
         file
     )
+    return shape, dtype
+
+
+def _read_array(path: Path, file: IO[bytes]) -> np.ndarray:
+    shape, dtype = _header(file)
     if dtype.hasobject:
         raise DataError(
             f"{path} holds pickled Python objects, which could run code and are never loaded; "
@@ -50,7 +57,7 @@ def _read_array(path: Path, file: IO[bytes]) -> np.ndarray:
         )
     check_size(path, shape or [1])
     file.seek(0)
-    return formats.read_array(file, allow_pickle=False)
+    return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def read_npz(path: Path, options: Reading) -> Stored:
@@ -60,11 +67,7 @@ def read_npz(path: Path, options: Reading) -> Stored:
         for name in archive.namelist():
             with archive.open(name) as file:
                 arrays[name.removesuffix(".npy")] = _read_array(path, file)
-    wide = [key for key, array in arrays.items() if array.ndim > 1]
-    keys = [key for key in wide if fold(key) in SAMPLE_KEYS] or wide
-    if len(keys) != 1:
-        raise DataError(f"{path} holds the arrays {listed(arrays, 20)}; save the samples as 'x'")
-    x = arrays.pop(keys[0])
+    x = arrays.pop(_samples_key(path, {key: array.shape for key, array in arrays.items()}))
     named = arrays.pop("feature_names", np.empty(0))
     vectors = {k: a.ravel() for k, a in arrays.items() if a.shape in ((len(x),), (len(x), 1))}
     for key, array in arrays.items():
@@ -76,6 +79,37 @@ def read_npz(path: Path, options: Reading) -> Stored:
     label = next((key for key in vectors if fold(key) in LABEL_KEYS), None)
     features = named.astype(str).tolist() if named.shape == x.shape[1:] else None
     return Stored(x, Table.of(path, vectors, options) if vectors else None, label, None, features)
+
+
+def _samples_key(path: Path, shapes: dict[str, tuple[int, ...]]) -> str:
+    wide = [key for key, shape in shapes.items() if len(shape) > 1]
+    keys = [key for key in wide if fold(key) in SAMPLE_KEYS] or wide
+    if len(keys) != 1:
+        raise DataError(f"{path} holds the arrays {listed(shapes, 20)}; save the samples as 'x'")
+    return keys[0]
+
+
+def holds_images(path: Path) -> bool:
+    """Whether the samples are images or volumes, from headers alone: planning needs to know."""
+    shape: Sequence[int] = ()
+    if path.is_dir():
+        return True
+    with reading(path, "an array"):
+        if path.suffix.lower() == ".npy":
+            with path.open("rb") as file:
+                shape = _header(file)[0]
+        elif path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                shapes = {n[:-4]: _header(archive.open(n))[0] for n in archive.namelist()}
+            shape = shapes[_samples_key(path, shapes)]
+        elif is_idx(path):
+            with open_bytes(path) as file:
+                shape = np.frombuffer(file.read(4 * file.read(4)[3]), ">u4").tolist()
+    return sum(side > 1 for side in shape[1:]) > 1
+
+
+def is_idx(path: Path) -> bool:
+    return bool(re.search(r"(\.idx\d?|ubyte)(\.gz)?$", path.name.lower()))
 
 
 def read_any_idx(path: Path) -> np.ndarray:

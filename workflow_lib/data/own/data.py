@@ -38,6 +38,7 @@ class Data:
     columns: list[Column] = field(default_factory=list)  # of a table
     notes: list[str] = field(default_factory=list)  # what was left out, merged or guessed
     label: str = "label"  # the name of the label's column
+    source: str = ""  # the file or folder, for messages
     affine: list[list[float]] | None = None  # of the first NIfTI volume, as resampled
 
     def __len__(self) -> int:

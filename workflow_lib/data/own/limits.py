@@ -4,6 +4,7 @@ import gzip
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 
 from workflow_lib.data.settings import DataError
@@ -35,10 +36,14 @@ def check_bytes(path: Path, size: int) -> None:
         )
 
 
+def open_bytes(path: Path) -> BufferedIOBase:
+    """A file, decompressed if its name ends in .gz."""
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def read_bytes(path: Path) -> bytes:
-    """A file's content, decompressed if its name ends in .gz."""
     check_bytes(path, path.stat().st_size)
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+    with open_bytes(path) as file:
         content = file.read(MAX_BYTES + 1)
     check_bytes(path, len(content))
     return content

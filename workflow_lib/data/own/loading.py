@@ -1,12 +1,17 @@
 """From a `datasets` entry to `Data`: picks the reader, then settles labels, names and groups."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.data.own.arrays import Stored, read_anndata, read_any_idx, read_npy, read_npz
+from workflow_lib.data.own.arrays import (
+    Stored,
+    is_idx,
+    read_anndata,
+    read_any_idx,
+    read_npy,
+    read_npz,
+)
 from workflow_lib.data.own.cells import listed, numbered
 from workflow_lib.data.own.data import Column, Data
 from workflow_lib.data.own.features import read_features
@@ -36,7 +41,8 @@ def read_dataset(dataset: Dataset) -> Data:
     groups, notes = with_copies(data.groups, data.x)
     if (names := numbered(data.names)) != data.names:
         notes.append("Some row names repeat, and were numbered: 'a', 'a (2)'.")
-    return replace(data, names=names, groups=groups, notes=data.notes + notes + _remarks(data))
+    notes = data.notes + notes + _remarks(data)
+    return replace(data, names=names, groups=groups, notes=notes, source=dataset.path.name)
 
 
 def _expected(dataset: Dataset) -> list[str]:
@@ -69,10 +75,6 @@ def _identities(table: Table, found: list[int]) -> tuple[list[str], np.ndarray, 
     return names, *read_groups(table, list(texts))
 
 
-def _is_idx(path: Path) -> bool:
-    return bool(re.search(r"(idx\d?|ubyte)(\.gz)?$|[-.]idx\d", path.name.lower()))
-
-
 def _read_stored(dataset: Dataset) -> Stored:
     path, kind = dataset.path, extension(dataset.path)
     if path.is_dir():
@@ -81,7 +83,7 @@ def _read_stored(dataset: Dataset) -> Stored:
         stored = read_anndata(path, dataset)
     elif kind == ".npz":
         stored = read_npz(path, dataset)
-    elif kind == ".npy" or _is_idx(path):
+    elif kind == ".npy" or is_idx(path):
         stored = Stored(read_npy(path) if kind == ".npy" else read_any_idx(path))
     else:
         known = f"use one of {', '.join(TABLES)}, .npy, .npz, .h5ad, IDX, or a folder of images"
@@ -92,7 +94,7 @@ def _read_stored(dataset: Dataset) -> Stored:
         if extension(source) in TABLES:
             stored.table = read_table(source, _expected(dataset), dataset)
         else:
-            vector = read_any_idx(source) if _is_idx(source) else read_npy(source)
+            vector = read_any_idx(source) if is_idx(source) else read_npy(source)
             stored.table = Table.of(source, {dataset.label or "label": vector.ravel()}, dataset)
         stored.label = stored.table.names[0] if len(stored.table.names) == 1 else None
         if len(stored.table) != len(stored.x):
@@ -152,7 +154,15 @@ def _from_stored(dataset: Dataset, stored: Stored) -> Data:
         x, columns = _select(dataset, x, stored.features)
     x = x if len(labels.rows) == len(x) else x[labels.rows]
     return Data(
-        x, labels.y, labels.classes, names, groups, columns, notes, labels.title, stored.affine
+        x,
+        labels.y,
+        labels.classes,
+        names,
+        groups,
+        columns,
+        notes,
+        labels.title,
+        affine=stored.affine,
     )
 
 

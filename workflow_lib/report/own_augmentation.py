@@ -1,0 +1,107 @@
+"""The verdict on a user's own data, and its synthetic samples in the user's terms."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+
+from workflow_lib.data.own.data import Data
+from workflow_lib.data.own.export import as_table, write_pictures
+from workflow_lib.data.own.scaling import Scaling
+from workflow_lib.evaluation.claims import StudyRun
+from workflow_lib.evaluation.own.cohort import in_user_units
+from workflow_lib.report.cohort_exhibits import report_comparison
+from workflow_lib.report.cohort_results import Comparison, Results, combined
+from workflow_lib.report.figures import draw_codes, draw_strips, panels
+from workflow_lib.report.own_data import file_stems, joined, report_reading
+from workflow_lib.report.tables import write_csv
+from workflow_lib.report.writer import SectionWriter, write_section
+
+PARTS = np.array(["test", "validation", "train", "train", "unused"])  # by a deal's numbers
+SHOWN, SHOWN_CLASSES = 8, 10
+
+
+def summarise(out: Path, study: StudyRun, comparisons: dict[str, Comparison]) -> None:
+    results = {name: Results(comparison) for name, comparison in comparisons.items()}
+    datasets = {name: Data.load(comparison.cohort) for name, comparison in comparisons.items()}
+    with write_section(out, study, combined([r.rows() for r in results.values()])) as section:
+        report_reading(section, datasets)
+        for name, stem in file_stems(list(results)).items():
+            report_comparison(section, results[name], f"{stem}_")
+            (folder := section.local() / stem).mkdir()
+            _export_splits(results[name], datasets[name], folder)
+            _export_samples(section, results[name], datasets[name], folder)
+
+
+def _export_splits(results: Results, data: Data, folder: Path) -> None:
+    parts = results.deal.parts
+    places = {
+        f"repeat {r + 1} fold {f + 1}": PARTS[parts[r, f]] for r, f in np.ndindex(parts.shape[:2])
+    }
+    columns = ({"row": data.names}, {data.label: data.labels}, places)
+    write_csv(joined(*map(pd.DataFrame, columns)), folder / "splits.csv")
+
+
+def _export_samples(section: SectionWriter, results: Results, data: Data, folder: Path) -> None:
+    name, samples = results.comparison.name, results.comparison.samples
+    if samples is None or not (samples / "x.npy").exists():
+        return
+    x, y, nearest = (np.load(samples / f"{part}.npy") for part in ("x", "y", "nearest"))
+    x, labels = in_user_units(x, results.comparison.cohort), results.deal.classes[y]
+    about = [
+        pd.DataFrame({data.label: labels}),
+        pd.DataFrame({"nearest real row": [data.names[row] for row in nearest]}),
+    ]
+    if data.kind == "table":
+        names = pd.DataFrame({"row name": [f"synthetic {row + 1}" for row in range(len(x))]})
+        write_csv(joined(as_table(x, data), about[0]), folder / "synthetic.csv")
+        write_csv(joined(names, *about), folder / "synthetic_nearest.csv")
+    else:
+        (pictures := folder / "synthetic").mkdir()
+        files = pd.DataFrame({"file": write_pictures(x, data, pictures)})
+        write_csv(joined(files, *about), pictures / "labels.csv")
+        _mosaic(x, labels, data.x[nearest]).savefig(folder / "synthetic.png", dpi=130)
+    section.figure(
+        f"{folder.name}_samples",
+        _projections(x, labels, data),
+        f"{name}: real samples, and the exported RHVAE samples, on the first two principal "
+        "components of the real ones. The RHVAE's are its decoder's means, so they vary less.",
+    )
+    section.finding(
+        f"{name}: the synthetic samples are in results/local/own_augmentation/{folder.name}/."
+    )
+
+
+def _projections(x: np.ndarray, labels: np.ndarray, data: Data) -> Figure:
+    scaling = Scaling.fit(data.x)
+    real, made = (scaling.transform(values).reshape(len(values), -1) for values in (data.x, x))
+    real, made = (np.pad(values, ((0, 0), (0, 1))) for values in (real, made))  # for one feature
+    pca = PCA(2, random_state=0).fit(real)
+    figure, (axes,) = panels(1, 2, 4.2, 3.6, sharex=True, sharey=True)
+    sets = {"Real": (real, np.array(data.labels)), "Synthetic": (made, labels)}
+    for panel, (title, (values, names)) in zip(axes, sets.items(), strict=True):
+        draw_codes(panel, pca.transform(values), names, 10)
+        panel.set(title=title, xlabel="component 1")
+    axes[0].set_ylabel("component 2")
+    handles, names = axes[0].get_legend_handles_labels()
+    figure.legend(handles[:20], names[:20], loc="outside right upper", markerscale=2)
+    return figure
+
+
+def _mosaic(x: np.ndarray, labels: Sequence[str] | np.ndarray, nearest: np.ndarray) -> Figure:
+    """Each class's first synthetic samples, above the training samples nearest to them."""
+    low, high = nearest.min(), np.quantile(nearest, 0.999)
+    strips = {}
+    for label in np.unique(labels)[:SHOWN_CLASSES]:
+        rows = np.resize(np.flatnonzero(labels == label), SHOWN)
+        for title, samples in ((f"{label}: synthetic", x), (f"{label}: nearest real", nearest)):
+            shown = samples[rows]
+            if shown.ndim == 4:  # the middle axial slice, front at the top
+                shown = np.rot90(shown[..., shown.shape[-1] // 2], axes=(1, 2))
+            strips[title] = 1 - (shown - low) / (high - low or 1)  # the mosaic is a negative
+    figure, ((axes,),) = panels(1, 1, 2 + 0.8 * SHOWN, 0.8 * len(strips))
+    draw_strips(axes, strips)
+    return figure
