@@ -50,6 +50,21 @@ def build_metrics(
     )
 
 
+def _bounds(energy: TanhNetwork, codes: Tensor, settings: CalibrationSettings) -> dict[str, float]:
+    """log α and β of the conformal metric."""
+    log_prior = energy(codes)[:, 0] - 0.5 * codes.square().sum(1)
+    beta, least = 1 / settings.magnification_cap, log_prior.quantile(1 - settings.quantile).item()
+    return {"log_alpha": math.log1p(-beta) - least, "beta": beta}
+
+
+def conformal_metric(model: VAE, codes: Tensor, settings: CalibrationSettings) -> PriorMetric:
+    """The calibrated conformal metric alone, which suits any decoder."""
+    if not isinstance(model.prior, EnergyPrior):
+        raise ValueError("the conformal metric needs an energy-based prior")
+    energy = TanhNetwork(_layers(model.prior.energy))
+    return PriorMetric(energy, **_bounds(energy, codes, settings))
+
+
 def calibrate(
     model: VAE, deviation: RBFDeviation, codes: Tensor, settings: CalibrationSettings
 ) -> Calibration:
@@ -58,12 +73,9 @@ def calibrate(
     One outlier sets that maximum; `settings.quantile` below 1 uses a quantile instead.
     """
     conformal, pullback = build_metrics(model, deviation, Calibration())
-    log_prior = conformal.energy(codes)[:, 0] - 0.5 * codes.square().sum(1)
     log_volume = torch.cat([pullback.log_magnification(part) for part in codes.split(1024)])
-    beta = 1 / settings.magnification_cap
     return Calibration(
-        log_alpha=math.log1p(-beta) - log_prior.quantile(1 - settings.quantile).item(),
-        beta=beta,
+        **_bounds(conformal.energy, codes, settings),
         scale=math.exp(-log_volume.quantile(settings.quantile).item() / codes.shape[1]),
     )
 

@@ -1,0 +1,11 @@
+"""Read the ZINC molecules into splits of one-hot strings."""
+
+from pathlib import Path
+
+from workflow_lib.data.zinc import ALPHABET, read_zinc, split_strings
+
+
+def main(out: Path, files: dict[str, Path], count: int, length: int) -> None:
+    splits, alphabet = split_strings(read_zinc(files), count, length)
+    splits.save(out)
+    (out / ALPHABET).write_text(alphabet, encoding="utf-8")

@@ -1,0 +1,56 @@
+"""Several kinds of VAE on one data set, each trained from several seeds as one stack."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from workflow_lib.checkpoints import Checkpoint
+from workflow_lib.data.splits import Samples
+from workflow_lib.evaluation.rows import Rows
+from workflow_lib.models.settings import ModelSettings, TrainingSettings
+from workflow_lib.models.storage import save_codes, save_model
+from workflow_lib.models.trainer import train_stack
+from workflow_lib.models.vae import VAE
+
+
+def train_repeats(
+    out: Path,
+    samples: Samples,
+    kinds: Mapping[str, ModelSettings],
+    training: TrainingSettings,
+    seeds: Sequence[int],
+    device: torch.device,
+    rows: Rows,
+    resume: Path,
+) -> None:
+    """Save each model, with its codes and losses, in `out`/<kind>/<seed>.
+
+    "seconds an epoch" is wall time for all the seeds together; a resumed stack has none.
+    """
+    x = torch.from_numpy(samples.x).to(device)
+    for name, parts in kinds.items():
+        models = [VAE(parts, samples.x.shape[1:], seed) for seed in seeds]
+        checkpoint, began = Checkpoint(resume / name), time.perf_counter()
+        resumed = checkpoint.path.exists()
+        try:
+            losses = train_stack(models, [x] * len(seeds), training, seeds, checkpoint=checkpoint)
+        except FloatingPointError as error:
+            rows.fail(name, str(error), seed=seeds[0])
+            continue
+        pace = (time.perf_counter() - began) / max(map(len, losses))
+        for seed, model, curve in zip(seeds, models, losses, strict=True):
+            (folder := out / name / str(seed)).mkdir(parents=True)
+            np.save(folder / "losses.npy", curve)
+            save_codes(model, samples, folder)
+            save_model(model, folder)
+            timing = {} if resumed else {"seconds an epoch": pace}
+            rows.add(name, {"training loss": curve[-1], **timing}, seed=seed)
+
+
+def trained(folder: Path) -> Iterator[tuple[str, int, Path]]:
+    """The kind, seed and folder of each model that `train_repeats` saved in `folder`."""
+    found = (path.parent for path in folder.glob("*/*/model.json"))
+    yield from sorted((path.parent.name, int(path.name), path) for path in found)
