@@ -15,6 +15,7 @@ from workflow_lib.models.vae import VAE
 KERNELS = 512  # of the proposal for a prior's constant
 CHUNK_DRAWS = 2**11  # proposals in one pass on a CPU; a GPU takes 16 times as many
 CHUNK_WEIGHTS = 2**22  # importance weights held at once
+ROUNDS = 16  # of the rough score on a subset, which average its noise away
 
 
 class Constant(NamedTuple):
@@ -96,10 +97,11 @@ def evidence(
         return {"NLL": -score(x, settings.draws).mean().item(), "subset error": 0, **measures}
     # The subset depends on the seed alone, so the models of one repeat share it.
     order = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))
-    subset, rough = order[: settings.samples].to(like.device), score(x, settings.rough_draws)
-    gain = score(x[subset], settings.draws) - rough[subset]
+    subset = x[order[: settings.samples]]
+    rough = score(subset.repeat_interleave(ROUNDS, 0), settings.rough_draws).view(-1, ROUNDS)
+    gain = score(subset, settings.draws) - rough.mean(1)
     return {
-        "NLL": -(rough.mean() + gain.mean()).item(),
-        "subset error": gain.std().item() * math.sqrt(1 / len(subset) - 1 / len(x)),
+        "NLL": -(score(x, settings.rough_draws).mean() + gain.mean()).item(),
+        "subset error": gain.std().item() / math.sqrt(len(subset)),
         **measures,
     }

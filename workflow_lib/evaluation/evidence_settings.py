@@ -13,7 +13,7 @@ class EvidenceSettings(Settings):
         None, ge=2, description="Test samples that get all the draws; null for every one"
     )
     rough_draws: PositiveInt = Field(
-        50, description="Importance samples for every test sample, if `samples` is set"
+        20, description="Importance samples for every test sample, if `samples` is set"
     )
     constant_draws: int = Field(
         2**20, ge=1000, description="Draws that estimate the energy-based prior's constant"

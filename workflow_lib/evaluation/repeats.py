@@ -10,10 +10,26 @@ import torch
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.models.priors import VampPrior
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.storage import save_codes, save_model
 from workflow_lib.models.trainer import train_stack
 from workflow_lib.models.vae import VAE
+
+
+def started(parts: ModelSettings, x: torch.Tensor, seed: int) -> VAE:
+    """A new model, with its offset at the mean image and its pseudo-inputs at samples of `x`.
+
+    Without the offset a convolutional decoder draws the mean image from z. A VampPrior lets the
+    codes drift off to supply it, until the encoder saturates and the posterior collapses.
+    """
+    model, flat = VAE(parts, x.shape[1:], seed), x.flatten(1)
+    if parts.offset and parts.likelihood == "bernoulli":
+        model.decoder[-1].get_parameter("bias").data.copy_(flat.mean(0).logit(1e-3))
+    if isinstance(model.prior, VampPrior):
+        rows = np.resize(np.random.default_rng(seed).permutation(len(x)), parts.pseudo_inputs)
+        model.prior.pseudo_inputs.data.copy_(flat[torch.from_numpy(rows)])
+    return model
 
 
 def train_repeats(
@@ -32,7 +48,7 @@ def train_repeats(
     """
     x = torch.from_numpy(samples.x).to(device)
     for name, parts in kinds.items():
-        models = [VAE(parts, samples.x.shape[1:], seed) for seed in seeds]
+        models = [started(parts, x, seed) for seed in seeds]
         checkpoint, began = Checkpoint(resume / name), time.perf_counter()
         resumed = checkpoint.path.exists()
         try:

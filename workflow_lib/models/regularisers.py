@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from workflow_lib.models.agreement import MetricAgreement
 from workflow_lib.models.networks import mlp
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.terms import Pass, Term, critic_loss, frozen
@@ -129,4 +130,5 @@ REGULARISERS: dict[str, type[Term] | None] = {
     "adversary": Adversary,
     "decoder-norm": DecoderNorm,
     "decoder-gradient": DecoderGradient,
+    "metric": MetricAgreement,
 }

@@ -25,6 +25,7 @@ RegulariserName = Literal[
     "adversary",
     "decoder-norm",
     "decoder-gradient",
+    "metric",
 ]
 
 

@@ -13,7 +13,7 @@ from workflow_lib.report.figures import COLOURS
 from workflow_lib.report.tables import in_percent, number, over_repeats
 from workflow_lib.report.writer import SectionWriter, write_section
 
-VIEWS = ((20, -60), (20, 30), (70, -15))  # elevation and azimuth, in degrees
+VIEWS = ((20, -60), (20, 30), (55, -20))  # elevation and azimuth, in degrees
 SHOWN_CURVES, SHOWN_PAIRS = 8, 3
 DISTANCE, DIFFERING = "distance to codes", "differing characters"
 
@@ -88,10 +88,11 @@ def _views(codes: np.ndarray, curves: np.ndarray, spokes: np.ndarray) -> Figure:
     axes: Any = figure.subplots(2, len(VIEWS), subplot_kw=options)
     for column, view in zip(axes.T, VIEWS, strict=True):
         for panel, lines in zip(column, (curves[:SHOWN_CURVES], spokes), strict=True):
-            panel.scatter(*codes.T, s=2, color="grey", alpha=0.3, linewidths=0, rasterized=True)
+            panel.scatter(*codes.T, s=3, color="0.25", alpha=0.35, linewidths=0, rasterized=True)
             for line in lines:
                 panel.plot(*line.T, color="crimson", linewidth=1.2, marker=".", markevery=[0, -1])
             panel.view_init(*view)
+            panel.grid(False)
             panel.set(xlabel="z₁", ylabel="z₂", zlabel="z₃")
             panel.set_box_aspect(None, zoom=0.9)
         means = {"Linear mean": spokes[:, -1].mean(0), "Fréchet mean": spokes[0, 0]}

@@ -19,6 +19,7 @@ from workflow_lib.studies.priors import PRIORS, PUBLISHED
 
 ROW = ["dataset", "inputs"]  # what names a row of the paper's table
 GAIN = "gain over standard"
+EPOCHS = 500  # the paper's
 
 
 class Run(Settings):
@@ -50,6 +51,11 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Run]) -> None:
         kept = [Whitening.load(run.whitening).explained.sum() for run in runs if run.whitening]
         if kept:
             section.claim("variance", [min(kept)] * rows["seed"].nunique())
+
+
+def _epochs(section: SectionWriter, inputs: str) -> int:
+    key = "pixel_training.epochs" if inputs == "pixels" else "whitened_training.epochs"
+    return int(str(section.study.settings[key]))
 
 
 def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
@@ -89,7 +95,8 @@ def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
     section.finding(
         f"Over the standard normal, the energy-based prior gains {span(means['energy'])} nats of "
         f"test log-likelihood and the VampPrior {span(means['vamp'])}, after "
-        f"{settings['training.epochs']} epochs. The paper has 1.82–3.81 and 2.1–5.34 after 500."
+        f"{span(nll.index.unique('inputs').map(lambda inputs: _epochs(section, inputs)))} epochs. "
+        f"The paper has 1.82–3.81 and 2.1–5.34 after {EPOCHS}."
     )
 
 
@@ -107,16 +114,12 @@ def _checks(section: SectionWriter, rows: pd.DataFrame) -> None:
 
 
 def _claims(section: SectionWriter, nll: pd.DataFrame, rows: pd.DataFrame) -> None:
-    epochs = section.study.settings["training.epochs"]
-    short = (
-        f"{epochs} of the paper's 500 epochs"
-        if "training.epochs" in section.study.reductions
-        else None
-    )
     for row, scores in nll.groupby(level=ROW):
         if row in PUBLISHED:
             name, values = PUBLISHED[row]
             distance = (scores[list(PRIORS)] - values).abs().max(axis=1, skipna=False)
+            epochs = _epochs(section, row[1])
+            short = f"{epochs} of the paper's {EPOCHS} epochs" if epochs < EPOCHS else None
             section.claim(f"values {name}", distance, limit=short)
             section.claim(f"gain {name}", scores["standard"] - scores["energy"])
     shortfall = (nll["energy"] - nll["vamp"]).unstack(ROW)

@@ -102,6 +102,7 @@ STUDY = Study(
     ),
     MoleculesSettings,
     {
+        "reference": {"training": {"epochs": 300}},
         "laptop": {
             "repeats": 1,
             "width": 64,

@@ -43,7 +43,8 @@ class PriorsSettings(Settings):
     hidden: tuple[PositiveInt, ...] = Field((128, 128), description="Of the Gaussian VAE")
     pseudo_inputs: PositiveInt = Field(500, description="Components of the VampPrior")
     repeats: PositiveInt = Field(10, description="VAEs for each prior, from different seeds")
-    training: TrainingSettings = TrainingSettings()
+    pixel_training: TrainingSettings = TrainingSettings(stack=1)  # stacked convolutions are slower
+    whitened_training: TrainingSettings = TrainingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
 
 
@@ -54,7 +55,8 @@ def _prepared(settings: PriorsSettings, images: Job, inputs: Inputs) -> tuple[Jo
         return data, {"hidden": settings.hidden}
     if settings.pixels != "grey":
         images = Job("binarise", images.label, data=images, rule=settings.pixels)
-    return images, {"network": "paper", "hidden": settings.channels, "likelihood": "bernoulli"}
+    parts = {"network": "paper", "likelihood": "bernoulli", "offset": True}
+    return images, parts | {"hidden": settings.channels}
 
 
 def plan(settings: PriorsSettings, setup: Setup) -> dict[str, Any]:
@@ -71,7 +73,9 @@ def plan(settings: PriorsSettings, setup: Setup) -> dict[str, Any]:
                 f"{dataset}-{inputs}",
                 **shared,
                 kinds={prior: ModelSettings(**parts | {"prior": prior}) for prior in PRIORS},
-                training=settings.training,
+                training=settings.pixel_training
+                if inputs == "pixels"
+                else settings.whitened_training,
                 seeds=list(setup.seeds(settings.repeats)),
             )
             scores = Job(
@@ -149,13 +153,19 @@ STUDY = Study(
     ),
     PriorsSettings,
     {
-        "reference": {"repeats": 4, "training": {"epochs": 25}, "evidence": {"samples": 250}},
+        "reference": {
+            "repeats": 3,
+            "pixel_training": {"epochs": 8},
+            "whitened_training": {"epochs": 25},
+            "evidence": {"samples": 150},
+        },
         "laptop": {
             "datasets": ["mnist-5k"],
             "channels": [8, 16, 32],
             "pseudo_inputs": 50,
             "repeats": 1,
-            "training": {"epochs": 20},
+            "pixel_training": {"epochs": 15},
+            "whitened_training": {"epochs": 60},
             "evidence": {"draws": 500, "samples": 30, "rough_draws": 10, "constant_draws": 2**16},
         },
         "smoke": {
@@ -164,7 +174,8 @@ STUDY = Study(
             "hidden": [16],
             "pseudo_inputs": 5,
             "repeats": 1,
-            "training": {"epochs": 1, "batch_size": 500},
+            "pixel_training": {"epochs": 1, "batch_size": 500},
+            "whitened_training": {"epochs": 2, "batch_size": 500},
             "evidence": {"draws": 20, "samples": 5, "rough_draws": 1, "constant_draws": 1000},
         },
     },
