@@ -17,6 +17,8 @@ from workflow_lib.geometry._kernels import (
     RBFConformalMetric,
     TensorMixtureMetric,
 )
+from workflow_lib.geometry._land import LandMixture
+from workflow_lib.geometry._land_fit import fit_gaussians, fit_land
 from workflow_lib.geometry._latent import DecoderMetric, PriorMetric
 from workflow_lib.geometry._likelihood import MetricFit, fit_metric
 from workflow_lib.geometry._mean import ConvergenceWarning, frechet_mean
@@ -36,6 +38,7 @@ __all__ = [
     "Estimate",
     "Geodesics",
     "GridDistances",
+    "LandMixture",
     "LatentGraph",
     "LocalCovarianceMetric",
     "MatrixMetric",
@@ -50,6 +53,8 @@ __all__ = [
     "TensorMixtureMetric",
     "distance_map",
     "exp",
+    "fit_gaussians",
+    "fit_land",
     "fit_metric",
     "frechet_mean",
     "geodesic",

@@ -1,0 +1,117 @@
+"""Nodes for integrals of a LAND component over z, placed without solving a geodesic.
+
+Rays from the mean are cut into cells, and nodes are drawn from a blend of three guesses at each
+cell's mass. One takes the ray's own length and direction for the Log: it is exact under a constant
+metric, good in high dimension, and follows √det M over many decades. One takes the density at the
+nearest point whose Log is known, which serves where geodesics bend. Student's t covers the rest.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from workflow_lib.geometry._batches import chunked, norm
+from workflow_lib.geometry._metrics import Metric
+
+CELLS = 32  # along a ray
+STUDENT, FREEDOM = 0.2, 5  # its share of the nodes, and its degrees of freedom
+RAY_SHARE, MOST_RAYS = 0.08, 0.7  # the first guess's share for each dimension, and its limit
+VOLUME_REACH = 1.5  # how far log √det M may correct the density at the nearest known point
+
+
+class Guide(NamedTuple):
+    """What is known of where a component's mass lies. It affects only the variance of a sum."""
+
+    spread: Tensor  # (d, d), a second moment about the mean
+    points: Tensor  # (m, d)
+    exponents: Tensor  # (m,), −½ vᵀΣ⁻¹v at the points
+
+
+def draw_nodes(
+    metric: Metric,
+    mean: Tensor,
+    covariance: Tensor,
+    guide: Guide,
+    riemannian: bool,
+    count: int,
+    generator: torch.Generator,
+) -> tuple[Tensor, Tensor]:
+    """Nodes (count, d) and log-weights (count,) in float64: Σ w f(z) is unbiased for ∫ f dV.
+
+    `covariance` is the component's Σ. dV is √det M dz if `riemannian`, else dz.
+    """
+    d, root = len(mean), torch.linalg.cholesky(guide.spread)
+    directions = _directions(count, d, generator).to(root)
+    radii, log_cells = (part.to(root) for part in _radii(count, d, generator))
+    rays, log_cells = directions @ root.mT, log_cells + root.diagonal().log().sum()
+    cells = (mean + radii[..., None] * rays[:, None]).to(mean)
+    volume = log_volume(metric, cells, riemannian)
+
+    def student(radii: Tensor) -> Tensor:
+        return -0.5 * (FREEDOM + d) * (radii**2 / FREEDOM).log1p()
+
+    known = (guide.points - mean).double() @ root.inverse().mT
+    (nearest,) = chunked(
+        lambda part: [torch.cdist(part, known.float()).min(1).indices],
+        8 * len(known),
+        (radii[..., None] * directions[:, None]).flatten(0, 1).float(),
+    )
+    nearest, known_volume = nearest.view_as(radii), log_volume(metric, guide.points, riemannian)
+    nearby = (guide.exponents + known_volume)[nearest]
+    nearby += (volume - known_volume[nearest]).clamp(max=VOLUME_REACH)
+    nearby += (student(radii) - student(norm(known))[nearest]).clamp(max=0)
+
+    polylines = torch.cat([mean.expand(count, 1, d), cells], 1)
+    cost = CELLS * d * metric.width(mean[None])
+    (lengths,) = chunked(lambda part: [metric.segment_lengths(part).cumsum(1)], cost, polylines)
+    stretch = ((rays @ metric.matrix(mean[None])[0].double()) * rays).sum(1, True)
+    precision = ((rays @ covariance.inverse()) * rays).sum(1, True)
+    straight = volume - 0.5 * lengths.double() ** 2 * precision / stretch
+
+    share = min(RAY_SHARE * d, MOST_RAYS)
+    guesses = (log_cells + torch.stack([straight, nearby, student(radii)])).flatten(1)
+    blend = root.new_tensor([share, 1 - STUDENT - share, STUDENT])
+    chances = (blend @ guesses.nan_to_num(-1e30, -1e30, -1e30).softmax(1)).view_as(radii)
+    chosen = _choose(chances, generator)
+    return cells[chosen], (log_cells + volume - (count * chances).log())[chosen]
+
+
+def log_volume(metric: Metric, points: Tensor, riemannian: bool) -> Tensor:
+    """log dV/dz in float64, (..., d) -> (...); −∞ outside the metric's domain."""
+    flat = points.flatten(0, -2)
+    if not riemannian:
+        return torch.zeros_like(points[..., 0], dtype=torch.float64)
+    cost = flat.shape[1] * metric.width(flat[:1])
+    (values,) = chunked(lambda part: [metric.log_magnification(part)], cost, flat)
+    return values.double().nan_to_num(-torch.inf, -torch.inf, -torch.inf).view(points.shape[:-1])
+
+
+def _directions(count: int, d: int, generator: torch.Generator) -> Tensor:
+    """Uniform unit vectors (count, d), evenly spaced in the angle of their first two entries."""
+    normal = torch.randn(count, max(d, 2), generator=generator, dtype=torch.float64)
+    angles = 2 * math.pi * (torch.arange(count) + torch.rand((), generator=generator)) / count
+    normal[:, :2] = norm(normal[:, :2])[:, None] * torch.stack([angles.cos(), angles.sin()], 1)
+    return normal[:, :d] / norm(normal[:, :d])[:, None]
+
+
+def _radii(count: int, d: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Jittered log-logistic quantiles (count, CELLS), and the log volume that each stands for."""
+    jitter = torch.rand(count, 1, generator=generator, dtype=torch.float64).clamp(1e-9, 1 - 1e-9)
+    shares, shape = (torch.arange(CELLS) + jitter) / CELLS, min(d, 2)
+    log_radii = 0.5 * math.log(d) + shares.logit() / shape
+    log_sphere = math.log(2) + 0.5 * d * math.log(math.pi) - math.lgamma(d / 2)
+    density = shape * shares * (1 - shares) * count * CELLS  # of cells, over log r
+    return log_radii.exp(), log_sphere + d * log_radii - density.log()
+
+
+def _choose(chances: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """As many (ray, cell) pairs as there are rays, by inverting `chances` at Sobol points."""
+    seed = int(torch.randint(2**31, (), generator=generator))
+    engine = torch.quasirandom.SobolEngine(2, scramble=True, seed=seed)
+    first, second = engine.draw(len(chances), dtype=torch.float64).to(chances).T.contiguous()
+    along = chances.cumsum(1)
+    across = along[:, -1].cumsum(0)
+    ray = torch.searchsorted(across, first * across[-1])
+    return ray, torch.searchsorted(along[ray], second[:, None] * along[ray, -1:])[:, 0]
