@@ -34,16 +34,10 @@ CHAIN_SCALES: dict[Scale, dict[str, Any]] = {
 }
 
 
-class ChainSettings(Settings):
-    """Data, models and metrics (metric paper, section 6.3 and App. E.2)."""
+class LatentSettings(Settings):
+    """Models and metrics for any prepared data (metric paper, App. E.2)."""
 
-    dataset: Literal["mnist", "mnist-5k", "fashion-mnist"] = Field(
-        "mnist", description="The images"
-    )
-    classes: Several[Annotated[int, Field(ge=0, le=9)]] = Field(
-        (0, 1, 2), description="The classes to keep"
-    )
-    components: int = Field(100, ge=1, le=784, description="Whitened principal components")
+    components: PositiveInt = Field(100, description="Whitened principal components")
     latent_dims: Several[PositiveInt] = Field((2, 3, 5, 10), description="One VAE for each d")
     hidden: tuple[PositiveInt, ...] = Field(
         (128, 128), min_length=1, description="Widths of the tanh layers"
@@ -52,6 +46,18 @@ class ChainSettings(Settings):
     training: TrainingSettings = TrainingSettings()
     precision: PrecisionSettings = PrecisionSettings()
     calibration: CalibrationSettings = CalibrationSettings()
+
+
+class ChainSettings(LatentSettings):
+    """The same, on images (metric paper, section 6.3)."""
+
+    dataset: Literal["mnist", "mnist-5k", "fashion-mnist"] = Field(
+        "mnist", description="The images"
+    )
+    classes: Several[Annotated[int, Field(ge=0, le=9)]] = Field(
+        (0, 1, 2), description="The classes to keep"
+    )
+    components: int = Field(100, ge=1, le=784, description="Whitened principal components")
 
 
 @dataclass(frozen=True)
@@ -69,10 +75,15 @@ def chains(settings: ChainSettings, setup: Setup) -> list[Chain]:
     """One chain for each repeat and latent dimension."""
     images = setup.prepared(settings.dataset, sorted(settings.classes))
     data = Job("whiten", settings.dataset, data=images, components=settings.components)
+    return chains_on(data, settings.dataset, settings, setup)
+
+
+def chains_on(data: Job, dataset: str, settings: LatentSettings, setup: Setup) -> list[Chain]:
+    """The chains on `data`, a job that writes `Splits` of vectors on a common scale."""
     result = []
     for seed in setup.seeds(settings.repeats):
         for d in sorted(settings.latent_dims):
-            label = f"{settings.dataset}-d{d}-seed{seed}"
+            label = f"{dataset}-d{d}-seed{seed}"
             parts = ModelSettings(latent_dim=d, hidden=settings.hidden, prior="energy")
             model = Job(
                 "train",
@@ -89,6 +100,6 @@ def chains(settings: ChainSettings, setup: Setup) -> list[Chain]:
             metrics = Job(
                 "calibrate", label, model=model, precision=precision, settings=settings.calibration
             )
-            context: Context = {"dataset": settings.dataset, "d": d, "seed": seed}
+            context: Context = {"dataset": dataset, "d": d, "seed": seed}
             result.append(Chain(label, context, data, model, metrics))
     return result

@@ -1,0 +1,85 @@
+"""What a LAND fit would cost on the metric paper's solver.
+
+SciPy solves one pair at a time, so a random sample of each round's pairs estimates that round.
+It starts from the curves that this project's solver started from: a route through the graph, or
+the previous solution.
+"""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workflow_lib import geometry
+from workflow_lib.evaluation.mixture_settings import MixtureSettings
+from workflow_lib.evaluation.solvers import MESH, _collocate, _spline
+
+
+def time_fit(
+    metric: geometry.Metric,
+    exact: geometry.Metric,
+    points: Tensor,
+    components: int,
+    settings: MixtureSettings,
+    share: float,
+    tolerance: float,
+    seed: int,
+) -> dict[str, float]:
+    """Fit under `metric`; SciPy gets `exact`, the same in float64, and `share` of the pairs."""
+    rounds: list[tuple[geometry.Geodesics, Any, float]] = []
+
+    def recorded(*arguments: Any, **options: Any) -> geometry.Geodesics:
+        began = time.process_time()
+        paths = geometry.geodesic(*arguments, **options)
+        rounds.append((paths, options["initial"], time.process_time() - began))
+        return paths
+
+    with warnings.catch_warnings(action="ignore", category=geometry.ConvergenceWarning):
+        geometry.fit_gaussians(points, components, seed)  # its imports are not timed
+        began = time.process_time()
+        geometry.fit_land(
+            metric,
+            points,
+            components,
+            nodes=settings.nodes,
+            steps=settings.steps,
+            seed=seed,
+            solver=recorded,
+        )
+    ours = time.process_time() - began
+    theirs, rng, answers = ours, np.random.default_rng(seed), []
+    for paths, initial, seconds in rounds:
+        pairs, curves = len(paths.start), _starts(paths, initial).double()
+        rows = rng.choice(pairs, int(np.ceil(share * pairs)), replace=False)
+        rows = rows[(paths.length[rows] > 0).numpy()]
+        began = time.process_time()
+        results = [
+            _collocate(exact, _spline(curves[row].unique_consecutive(dim=0)), tolerance)
+            for row in rows
+        ]
+        theirs += (time.process_time() - began) * pairs / max(len(rows), 1) - seconds
+        for log, result in zip(paths.log[rows].numpy(), results, strict=True):
+            gap = np.linalg.norm(result.y[len(log) :, 0] - log) / np.linalg.norm(log)
+            answers.append(float(gap) if result.success else np.nan)
+    return {
+        "rounds": len(rounds),
+        "pairs": sum(len(paths.start) for paths, _, _ in rounds),
+        "pairs timed on SciPy": len(answers),
+        "seconds": ours,
+        "SciPy seconds": theirs,
+        "speed-up": theirs / ours,
+        "failed": torch.cat([~paths.converged for paths, _, _ in rounds]).double().mean().item(),
+        "SciPy failed": np.isnan(answers).mean(),
+        "median gap of Logs": np.nanmedian(answers),
+    }
+
+
+def _starts(paths: geometry.Geodesics, initial: geometry.Geodesics | Tensor | None) -> Tensor:
+    """Polylines (B, points, d) with the ends of `paths`."""
+    if not isinstance(initial, geometry.Geodesics):
+        return torch.stack([paths.start, paths.end], 1) if initial is None else initial
+    times = torch.linspace(0, 1, MESH).to(paths.start)
+    return initial.points(times) + (1 - times[:, None]) * (paths.start - initial.start)[:, None]

@@ -1,0 +1,31 @@
+"""The cortex study's findings, tables and claims."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from workflow_lib.evaluation.claims import StudyRun
+from workflow_lib.evaluation.mixture_settings import CLASSIFIER, GMM, LAND
+from workflow_lib.evaluation.rows import read_rows
+from workflow_lib.report.mixtures import add_mixtures, by_repeat
+from workflow_lib.report.writer import write_section
+
+# Claims that are judged by LAND's value of a measure minus the GMM's.
+DIFFERENCES = {
+    "land_adapts": "log-likelihood",
+    "components_uncover": "ARI",
+    "means_differ": "shift of means",
+    "means_denser": "log magnification at means",
+    "principal_geodesics": "variance on leading curves",
+}
+
+
+def summarise(out: Path, study: StudyRun, cells: Path, mixtures: Sequence[Path]) -> None:
+    rows = read_rows(mixtures)
+    with write_section(out, study, rows) as section:
+        add_mixtures(section, rows, mixtures, json.loads((cells / "types.json").read_bytes()))
+        if CLASSIFIER in (accuracy := by_repeat(rows, "accuracy")):
+            section.claim("clustered", accuracy[CLASSIFIER])
+        for key, measure in DIFFERENCES.items():
+            values = by_repeat(rows, measure)
+            section.claim(key, values[LAND.name] - values[GMM.name])
