@@ -6,14 +6,19 @@ import torch
 from torch import Tensor
 
 # Numbers in one chunk's largest temporary: a CPU wants its cache, a GPU wants to be full.
-CPU_BUDGET, GPU_BUDGET = 2**21, 2**28
+CPU_BUDGET = 2**21
+GPU_BYTES_A_NUMBER = 100  # of the card's memory; a solve then peaks at about 40% of it
 
 
 def chunked(
     function: Callable[..., Sequence[Tensor]], cost: int, *tensors: Tensor
 ) -> Sequence[Tensor]:
     """`function(*tensors)`, over slices of rows that need `cost` numbers each."""
-    rows = max(1, (GPU_BUDGET if tensors[0].is_cuda else CPU_BUDGET) // max(cost, 1))
+    budget = CPU_BUDGET
+    if tensors[0].is_cuda:
+        memory = torch.cuda.get_device_properties(tensors[0].device).total_memory
+        budget = memory // GPU_BYTES_A_NUMBER
+    rows = max(1, budget // max(cost, 1))
     if len(tensors[0]) <= rows:
         return function(*tensors)
     outputs: list[Tensor] = []
