@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from workflow_lib.report.figures import SHOWN_CODES, panels
+from workflow_lib.report.figures import SHOWN_CODES, literal, panels
 
 DECADES = 3  # of density that a figure shows
 COLUMNS, MOST_SHOWN = 3, 10  # panels in a row; components in a figure
@@ -99,7 +99,7 @@ def principal_curves(plane: Plane, baseline: str, rival: str) -> Figure:
             axes[0].scatter(*plane.codes[plane.labels == c].T, 5, color=colour, linewidths=0)
             for c, colour in zip(plane.classes, colours, strict=True)
         ]
-        names = [name.replace("$", r"\$") for name in plane.classes.values()]
+        names = list(map(literal, plane.classes.values()))
         figure.legend(dots, names, title="Class", loc="outside left upper", markerscale=3)
         plane.frame(axes[0], "Known classes")
     axes[-1].scatter(*plane.codes.T, 3, "silver", linewidths=0, rasterized=True)
