@@ -27,6 +27,7 @@ MODELS = {
     "rhvae": {"posterior": "riemannian", "latent_dim": 10},
     "published": {"posterior": "riemannian", "objective": "published"},
     "convolutional": {"posterior": "riemannian", "network": "convolutional", "hidden": (2, 3)},
+    "centred": {"network": "convolutional", "hidden": (2, 3), "offset": True},
 }
 
 

@@ -62,7 +62,7 @@ class ModelSettings(Settings):
     )
     activation: Literal["tanh", "relu"] = Field("tanh", description="Of the hidden layers")
     offset: bool = Field(
-        False, description="Add a learned image to the decoder's output; for aligned scans"
+        False, description="Model only the differences from the mean sample; for aligned scans"
     )
     prior: Literal["standard", "energy", "vamp", "mixture", "own"] = Field(
         "standard", description="p(z); `own` stands for a prior from the user's file"

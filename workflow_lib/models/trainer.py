@@ -50,6 +50,7 @@ def train_stack(
     saved = checkpoint.load(task) if checkpoint else {}
     for index, run in enumerate(runs):
         run.model.to(device, run.x.dtype)
+        run.model.centre(run.x)
         run.restore(under(index, saved))
 
     def pause(optimiser: torch.optim.Optimizer) -> None:
@@ -60,7 +61,8 @@ def train_stack(
     size = settings.stack or (len(runs) if device.type == "cuda" else 1)
     for first in range(0, len(runs), size):
         if unfinished := [run for run in runs[first : first + size] if not run.finished]:
-            _train_together(unfinished, settings, device, pause)
+            with torch.backends.cudnn.flags(enabled=True, benchmark=settings.cuda_graph):
+                _train_together(unfinished, settings, device, pause)
     return [run.losses for run in runs]
 
 

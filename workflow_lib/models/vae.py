@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from workflow_lib.geometry import CentroidMetric
+from workflow_lib.models.centring import Centring, Offset
 from workflow_lib.models.densities import standard_log_density
 from workflow_lib.models.encodings import POSTERIORS, reparameterised
 from workflow_lib.models.likelihoods import LIKELIHOODS
@@ -20,17 +21,6 @@ from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.terms import Pass
 
 CHUNK_FEATURES = 2**21  # numbers of input in one pass outside training
-
-
-class Offset(nn.Module):
-    """Adds a learned image to the decoder's flat output."""
-
-    def __init__(self, outputs: int) -> None:
-        super().__init__()
-        self.bias = nn.Parameter(torch.zeros(outputs))
-
-    def forward(self, output: Tensor) -> Tensor:
-        return output + self.bias
 
 
 class VAE(nn.Module):
@@ -60,10 +50,13 @@ class VAE(nn.Module):
             outputs = 2 * settings.latent_dim
             self.encoder = encoder_network(settings, self.shape, settings.hidden, outputs)
             self.decoder = decoder_network(settings, self.shape, copies)
-            if settings.offset:
-                self.decoder.append(Offset(copies * features))
             self.prior = (prior or PRIORS[settings.prior])(settings, features)
             self.flow = None if flow is None else flow(settings, self.shape)
+            if settings.offset:
+                self.decoder.append(Offset(copies * features))
+                self.encoder.insert(0, Centring(features))
+                if isinstance(self.flow, RiemannianFlow):
+                    self.flow.network.insert(0, Centring(features))
             self.posterior = POSTERIORS[settings.posterior](settings)
             self.reconstruction = RECONSTRUCTIONS[settings.reconstruction](settings, self.shape)
             term = REGULARISERS[settings.regulariser]
@@ -96,6 +89,18 @@ class VAE(nn.Module):
         if not isinstance(self.flow, RiemannianFlow):
             raise ValueError(f"a {self.settings.posterior} posterior learns no metric")
         return self.flow.metric(dtype)
+
+    @torch.no_grad()
+    def centre(self, x: Tensor) -> None:
+        """With `offset`, start an untrained model from the mean of its training samples `x`."""
+        if any(isinstance(layer, Offset) and layer.bias.any() for layer in self.decoder.modules()):
+            return
+        for layer in self.modules():
+            if isinstance(layer, Centring):
+                layer.fit(x)
+            elif isinstance(layer, Offset):
+                mean, bernoulli = x.mean(0).flatten(), self.settings.likelihood == "bernoulli"
+                layer.bias[: len(mean)] = mean.logit(1e-3) if bernoulli else mean
 
     @torch.no_grad()
     def set_centroids(self, x: Tensor) -> None:

@@ -72,7 +72,7 @@ def _protocol(results: Results) -> str:
     repeats, folds, _ = results.deal.parts.shape
     kind = f"{folds}-fold cross-validation, dealt anew" if folds > 1 else "one held-out test set"
     return (
-        f"{kind} in each of {repeats} repeat{'s' * (repeats > 1)}. The table shows the first "
+        f"{kind} in each repeat ({repeats} in all). The table shows the first "
         "fold; generators, the search and the choice of counts never see a fold's test set."
     )
 
@@ -115,7 +115,7 @@ def _scores(results: Results, trial: Trial, published: Published | None) -> pd.D
 def _level(line: pd.Series) -> str:
     if np.isnan(line["level"]):
         return "failed"
-    return f"{line['level']:.1f} ({line['low']:.1f} to {line['high']:.1f})"
+    return f"{line['level']:.1f}% ({line['low']:.1f} to {line['high']:.1f})"
 
 
 def _gains(results: Results) -> pd.DataFrame:
@@ -169,7 +169,7 @@ def _verdicts(section: SectionWriter, results: Results) -> None:
         real = where(own, {"method": BASELINE}).iloc[0]
         text = (
             f"{name}, {classifier}, {size} training set{', external cohort' * (population != 'test')}: "
-            f"real samples alone give {_level(real)}% balanced accuracy, which is "
+            f"real samples alone give a balanced accuracy of {_level(real)}, which is "
             f"{'above' if real['low'] > chance else 'not shown to be above'} chance."
         )
         for line in (
@@ -235,12 +235,13 @@ def _generators(section: SectionWriter, results: Results, prefix: str) -> None:
     )
     rows = rows[rows["classifier"].isna() & (rows["reason"] == "")]
     if len(rows):
-        measures = ["relative distance", "copies", "epochs", "acceptance", "largest R-hat"]
+        measures = ["relative distance", "copies", "epochs", "acceptance", "R-hat"]
         section.table(
             f"{prefix}generators",
             over_repeats(rows, ["training set", "method"], measures),
             f"{results.comparison.name}: memorisation and sampling, mean ± SD over repeats. Relative "
             "distance is the median distance to the nearest training sample of the class, over that "
             f"of unseen real samples. Copies is the share below {COPY_RATIO:.2f} on that scale; blur "
-            "also shortens distances. Synthetic samples are not anonymous.",
+            "also shortens distances. R-hat is the worst over the chains. Synthetic samples are "
+            "not anonymous.",
         )

@@ -152,8 +152,8 @@ def _reduced(steps: int, counts: list[int], epochs: int, **changes: Any) -> dict
     network = {"epochs": None, "steps": steps, "checks": 5, "cycle": True, "learning_rate": 1e-3}
     shared = {
         "arms": {"published": counts, "repeated": [], **controls},
-        "network": network,
-        "training": {"epochs": epochs, "patience": None, "learning_rate": 3e-3},
+        "network": network | {"cnn": {"centred": True}},
+        "training": {"epochs": epochs, "patience": None, "learning_rate": 3e-3, "batch_size": 16},
         "search": {"draws": 0, "folds": 1, "jobs": 4, "most_convolutions": 2},
     }
     return merged(shared, changes)
@@ -210,7 +210,7 @@ STUDY = Study(
         description=(
             "Do scans from a convolutional RHVAE help a CNN to tell patients from controls? The "
             "lecture asks this of ADNI and AIBL, which need an agreement with their owners: set "
-            "`settings.mri.cohort` to run on them or on any other cohort. Without it the scans are "
+            "settings.mri.cohort to run on them or on any other cohort. Without it the scans are "
             "simulated from a template, with a known atrophy."
         ),
         claims=CLAIMS,

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from workflow_lib.evaluation.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.augmentation.warps import spatial_axes
+from workflow_lib.models.centring import Centring
 
 _PARTS = {2: (nn.MaxPool2d, torch.channels_last), 3: (nn.MaxPool3d, torch.channels_last_3d)}
 
@@ -25,6 +26,7 @@ class CNN(nn.Module):
         super().__init__()
         axes, cnn = spatial_axes(shape, "a CNN"), settings.cnn
         pool, self.layout = _PARTS[axes]
+        self.centring = Centring(*shape) if cnn.centred else nn.Identity()
         layers: list[nn.Module] = []
         for before, after in pairwise((1, *cnn.widths)):
             for index in range(cnn.convolutions):
@@ -44,4 +46,4 @@ class CNN(nn.Module):
         self.head = nn.Sequential(*head[:-1])
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.features(x[:, None].to(memory_format=self.layout)))
+        return self.head(self.features(self.centring(x)[:, None].to(memory_format=self.layout)))

@@ -15,10 +15,12 @@ from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.augmentation.arms import TrainingSet
 from workflow_lib.evaluation.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.augmentation.views import View, tensor
+from workflow_lib.models.centring import Centring
 from workflow_lib.models.replay import Replayed
 from workflow_lib.runtime import progress
 
 Build = Callable[[tuple[int, ...], int, NetworkSettings], nn.Module]  # shape, classes, settings
+CENTRING_SAMPLES = 64
 WARM_UP = 0.2  # share of the steps in which the learning rate rises
 
 
@@ -133,6 +135,10 @@ def fit_network(
     ):
         torch.manual_seed(seed)
         network = build(data.shape, len(labels), settings).to(device)
+        for layer in network.modules():
+            if isinstance(layer, Centring):  # on the real samples, if the arm has them
+                rows = np.linspace(0, len(data.parts[0].rows) - 1, CENTRING_SAMPLES)
+                layer.fit(data.read(np.unique(rows.astype(int)), device))
         fitted = Fitted(network, labels, settings)
         step = Stepper(network, settings, weights if settings.balanced else None)
         done, best, best_score = saved.get("done", 0), under("best", saved), saved.get("score", 0)

@@ -90,6 +90,7 @@ class CNNSettings(Settings):
     dense: tuple[PositiveInt, ...] = Field((350, 25), description="Hidden fully connected layers")
     dropout: float = Field(0.5, ge=0, lt=1, description="Before the first of them")
     slope: float = Field(0, ge=0, lt=1, description="Of the activation below zero; 0 is ReLU")
+    centred: bool = Field(False, description="Subtract the mean scan first, which speeds learning")
 
 
 class NetworkSettings(Settings):

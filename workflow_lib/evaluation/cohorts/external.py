@@ -6,6 +6,7 @@ from workflow_lib.evaluation.augmentation.provenance import LeakError
 from workflow_lib.evaluation.cohorts.dealing import read_people
 from workflow_lib.evaluation.cohorts.folds import mapped
 from workflow_lib.mri.duplicates import shared_scans
+from workflow_lib.mri.tables import participant_key
 
 
 def check_external(cohort: Path, external: Path, same_names: bool) -> None:
@@ -20,7 +21,10 @@ def check_external(cohort: Path, external: Path, same_names: bool) -> None:
     if pairs := shared_scans(mapped(cohort), mapped(external)):
         named = [f"{ours['participant'][a]} = {theirs['participant'][b]}" for a, b in pairs[:10]]
         raise LeakError(f"the external cohort repeats {len(pairs)} scans: {', '.join(named)}")
-    if not same_names and (shared := sorted(set(ours["participant"]) & set(theirs["participant"]))):
+    known = set(map(participant_key, ours["participant"]))
+    if not same_names and (
+        shared := sorted(known.intersection(map(participant_key, theirs["participant"])))
+    ):
         raise LeakError(
             f"{len(shared)} participants are in both cohorts: {', '.join(shared[:10])}. Remove "
             "them from one; if they are different people, set same_names"

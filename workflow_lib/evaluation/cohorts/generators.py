@@ -23,7 +23,6 @@ from workflow_lib.models.trainer import train_stack
 from workflow_lib.models.vae import VAE
 
 COMPARED = 30  # samples a class in the memorisation measure
-DIM = 1e-3  # the darkest that a voxel of the mean scan is taken to be
 
 
 def _gathered(x: np.ndarray, device: torch.device | None, scratch: Path) -> Tensor:
@@ -34,16 +33,6 @@ def _gathered(x: np.ndarray, device: torch.device | None, scratch: Path) -> Tens
         whole = torch.empty(x.shape, device=device)
     copy_into(whole, x)
     return whole
-
-
-def _started(settings: AutoencoderSettings, x: Tensor, seed: int) -> VAE:
-    """With an offset, the decoder starts from the mean scan, and learns only how people differ."""
-    model = VAE(settings.model, x.shape[1:], seed)
-    if settings.model.offset:
-        mean = x.mean(0).flatten().cpu()
-        start = mean.logit(DIM) if settings.model.likelihood == "bernoulli" else mean
-        model.decoder[-1].get_parameter("bias").data[: len(start)] = start
-    return model
 
 
 def fit_generators(
@@ -62,7 +51,7 @@ def fit_generators(
     home = device if together.fits(device) else None
     xs = [_gathered(x, home, resume / f"{index}.npy") for index, x in enumerate(classes)]
     seeds = np.random.SeedSequence(seed).generate_state(len(xs)).tolist()
-    models = [_started(settings, x, own) for x, own in zip(xs, seeds, strict=True)]
+    models = [VAE(settings.model, xs[0].shape[1:], own) for own in seeds]
     # A stack copies its samples, so mapped ones are stacked only if the settings ask for it.
     stack = settings.training.stack or (len(xs) if home else 1)
     training = settings.training.model_copy(update={"stack": stack})
@@ -82,7 +71,7 @@ def fit_generators(
         made, unseen = load_synthetic(out, index, device).samples, fold.samples(VALIDATION)
         diagnostics.append(memorisation(first(made, COMPARED), train, first(unseen, COMPARED)))
     table = pd.DataFrame(diagnostics)
-    return {name: table[name].agg("max" if "largest" in name else "mean") for name in table}
+    return {name: table[name].agg("max" if name == "R-hat" else "mean") for name in table}
 
 
 def first(samples: Samples, count: int) -> Samples:

@@ -31,6 +31,7 @@ def candidate(
         dense=(256, 32)[: rng.integers(3)],
         dropout=round(rng.uniform(0, 0.8), 2),
         slope=0.01,
+        centred=base.cnn.centred,
     )
     rate, decay = (float(f"{10 ** rng.uniform(*span):.2g}") for span in ((-4, -2), (-4, -1)))
     changes = {"cnn": cnn, "learning_rate": rate, "weight_decay": decay}
