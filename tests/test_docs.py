@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.workflow import plan_workflow
 from workflow_lib.studies import STUDIES
 from workflow_lib.studies.__main__ import describe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ABSENT = "there is no (such )?(file|folder|scan)|set data_dir"
 
 
 def blocks(page, language):
@@ -19,10 +21,15 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page):
+def test_examples_and_links(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     exec("\n".join(blocks(page, "python")), {})
     for config in blocks(page, "yaml"):
-        assert plan_workflow(yaml.safe_load(config), ROOT / "scripts").jobs
+        try:
+            assert plan_workflow(yaml.safe_load(config), ROOT / "scripts").jobs
+        except ConfigError as error:  # an example may name the reader's own files, but not ours
+            assert all(re.search(ABSENT, line) for line in str(error).splitlines()), error
+            assert "examples/" not in str(error)
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
 

@@ -10,11 +10,17 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import requests
+import torch
+from safetensors import SafetensorError
 
 from workflow_lib.evaluation.claims import About, Claim, StudyRun
+from workflow_lib.models.settings import ModelSettings
+from workflow_lib.models.storage import load_codes, load_model, save_model
+from workflow_lib.models.vae import VAE
 from workflow_lib.pipeline.failures import Outcome
 from workflow_lib.pipeline.launch import launch
 from workflow_lib.report.section import Section
@@ -147,6 +153,20 @@ def test_a_corrupt_file_is_named_and_blames_no_method(job):
     code = "def main(out, model: Path):\n    with own_code(model): np.load(model / 'x.npy')"
     with pytest.raises(SystemExit, match=f"{model}/x.npy is missing or corrupt .* delete {model} "):
         job("use", code, model=model)
+
+
+def test_loading_a_model_runs_no_code_from_it(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    save_model(VAE(ModelSettings(latent_dim=2), (3,), 0), tmp_path)
+    torch.save(Trap(), tmp_path / "model.safetensors")
+    np.savez(tmp_path / "codes.npz", codes=np.array([Trap()]), labels=[0])
+    for load in (load_model, load_codes):
+        with pytest.raises((ValueError, SafetensorError)):
+            load(tmp_path)
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from workflow_lib.evaluation.race import pose, race
 from workflow_lib.evaluation.rows import Rows, read_rows
 from workflow_lib.evaluation.settings import Entry, PairSettings
+from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.workflow import plan_workflow
 
@@ -42,7 +43,9 @@ def test_a_wrong_entry_is_a_config_error(tmp_path, name, code, message):
 
 def test_planning_does_not_run_the_file_and_warns_if_no_study_does(tmp_path):
     (file := tmp_path / "own.py").write_text("\ufeff1 / 0\nfrom nowhere import solver")
-    assert plan(mine=("solver", file)).warnings == []
+    workflow = plan(mine=("solver", file))
+    assert workflow.warnings == []
+    assert any(f"own.py {checksum(file)}" in job.arguments for job in workflow.jobs.values())
     assert "methods.mine is not used" in plan("clustering", mine=("solver", file)).warnings[0]
 
 

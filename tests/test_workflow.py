@@ -54,6 +54,14 @@ def test_the_outputs_are_whole(project):
     assert set(claims["verdict"]) <= {"inconclusive", "not run"}  # a smoke run settles nothing
 
 
+def test_the_run_is_recorded(project):
+    record = json.loads((project / "results" / "run.json").read_bytes())
+    assert (record["config"]["scale"], record["config"]["seed"]) == ("smoke", 0)
+    study = record["studies"]["geodesics"]
+    assert study["settings"]["training.epochs"] == 10 and study["reductions"]["repeats"] == 5
+    assert "MNIST" in study["data"][0] and re.search("CPU; Python 3.*torch 2", study["machines"][0])
+
+
 def test_our_solver_is_right_in_the_workflow(project):
     rows = pd.read_csv(project / "results" / "tables" / "geodesics_rows.csv")
     ours = rows.query("method == 'latentbench' and metric == 'conformal'").groupby("measure")[

@@ -34,6 +34,8 @@ class Setup:
         files = {name: own.file for name, own in self.config.methods.items() if own.kind == kind}
         for name in files.keys() & built_in:
             raise ConfigError(f"config: methods.{name}: a built-in {kind} has that name")
+        for name, file in files.items():
+            self.data[f"Your {kind} “{name}”. MD5: {file.name} {checksum(file)}."] = None
         return files
 
     def files(self, source: str, entry: Source | None = None) -> dict[str, Job | Path]:
