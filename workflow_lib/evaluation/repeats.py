@@ -18,17 +18,11 @@ from workflow_lib.models.vae import VAE
 
 
 def started(parts: ModelSettings, x: torch.Tensor, seed: int) -> VAE:
-    """A new model, with its offset at the mean image and its pseudo-inputs at samples of `x`.
-
-    Without the offset a convolutional decoder draws the mean image from z. A VampPrior lets the
-    codes drift off to supply it, until the encoder saturates and the posterior collapses.
-    """
-    model, flat = VAE(parts, x.shape[1:], seed), x.flatten(1)
-    if parts.offset and parts.likelihood == "bernoulli":
-        model.decoder[-1].get_parameter("bias").data.copy_(flat.mean(0).logit(1e-3))
+    """A new model. A VampPrior's pseudo-inputs start at random samples of `x`."""
+    model = VAE(parts, x.shape[1:], seed)
     if isinstance(model.prior, VampPrior):
         rows = np.resize(np.random.default_rng(seed).permutation(len(x)), parts.pseudo_inputs)
-        model.prior.pseudo_inputs.data.copy_(flat[torch.from_numpy(rows)])
+        model.prior.pseudo_inputs.data.copy_(x[torch.from_numpy(rows)].flatten(1))
     return model
 
 

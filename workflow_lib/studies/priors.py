@@ -43,20 +43,36 @@ class PriorsSettings(Settings):
     hidden: tuple[PositiveInt, ...] = Field((128, 128), description="Of the Gaussian VAE")
     pseudo_inputs: PositiveInt = Field(500, description="Components of the VampPrior")
     repeats: PositiveInt = Field(10, description="VAEs for each prior, from different seeds")
-    pixel_training: TrainingSettings = TrainingSettings(stack=1)  # stacked convolutions are slower
+    pixel_training: TrainingSettings = TrainingSettings()
     whitened_training: TrainingSettings = TrainingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
 
 
-def _prepared(settings: PriorsSettings, images: Job, inputs: Inputs) -> tuple[Job, dict[str, Any]]:
-    """The samples, and the parts of a model for them."""
+def model_of(settings: PriorsSettings, inputs: Inputs, prior: str) -> ModelSettings:
+    """The VAE of one cell of the table.
+
+    Without an offset the convolutional decoder draws the mean image from z. A VampPrior lets the
+    codes drift off to supply it, until the encoder saturates and the posterior collapses.
+    """
+    parts: dict[str, Any] = {"prior": prior, "hidden": settings.hidden}
+    if inputs == "pixels":
+        parts |= {
+            "network": "paper",
+            "likelihood": "bernoulli",
+            "hidden": settings.channels,
+            "offset": True,
+        }
+    return ModelSettings(
+        latent_dim=settings.latent_dim, pseudo_inputs=settings.pseudo_inputs, **parts
+    )
+
+
+def _samples(settings: PriorsSettings, images: Job, inputs: Inputs) -> Job:
     if inputs == "whitened":
-        data = Job("whiten", images.label, data=images, components=settings.components)
-        return data, {"hidden": settings.hidden}
-    if settings.pixels != "grey":
-        images = Job("binarise", images.label, data=images, rule=settings.pixels)
-    parts = {"network": "paper", "likelihood": "bernoulli", "offset": True}
-    return images, parts | {"hidden": settings.channels}
+        return Job("whiten", images.label, data=images, components=settings.components)
+    if settings.pixels == "grey":
+        return images
+    return Job("binarise", images.label, data=images, rule=settings.pixels)
 
 
 def plan(settings: PriorsSettings, setup: Setup) -> dict[str, Any]:
@@ -64,15 +80,14 @@ def plan(settings: PriorsSettings, setup: Setup) -> dict[str, Any]:
     for dataset in settings.datasets:
         images = setup.prepared(dataset)
         for inputs in settings.inputs:
-            data, parts = _prepared(settings, images, inputs)
-            parts |= {"latent_dim": settings.latent_dim, "pseudo_inputs": settings.pseudo_inputs}
+            data = _samples(settings, images, inputs)
             context: Context = {"dataset": dataset, "inputs": inputs}
             shared = {"data": data, "device": setup.device, "context": context}
             models = Job(
                 "train_repeats",
                 f"{dataset}-{inputs}",
                 **shared,
-                kinds={prior: ModelSettings(**parts | {"prior": prior}) for prior in PRIORS},
+                kinds={prior: model_of(settings, inputs, prior) for prior in PRIORS},
                 training=settings.pixel_training
                 if inputs == "pixels"
                 else settings.whitened_training,
