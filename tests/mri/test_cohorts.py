@@ -172,3 +172,11 @@ def test_planning_and_loading_import_no_imaging_package():
         "import workflow_lib.mri.cohort; assert not {'SimpleITK', 'nilearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_no_scan_job_starts_while_the_check_fails(write, person, snakemake, tmp_path):
+    path = bids(write, {"a": person(0), "b": "junk"}, {"a": "AD", "b": "CN", "c": "CN"})
+    config = ["scale=smoke", "studies=[mri]", f"settings={{mri: {{cohort: {path}}}}}"]
+    output = snakemake(tmp_path, "--keep-going", "--config", *config, succeeds=False)
+    assert "The cohort has 2 problems" in output
+    assert not (tmp_path / "results" / "logs" / "preprocess_scan").exists()

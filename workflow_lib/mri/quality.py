@@ -51,7 +51,7 @@ def judged(record: Record, score: float, exclude_below: float, review_below: flo
         return record
     if record.forced:
         return record.updated(doubt="a low score, but the overrides include it")
-    if score < exclude_below:
+    if not score >= exclude_below:  # also if it is not a number
         return record.left_out(f"quality score below {exclude_below:g}")
     return record.updated(
         doubt="; ".join(filter(None, [f"score below {review_below:g}", record.doubt]))
