@@ -1,5 +1,7 @@
 """Splits, guards, classifiers and intervals of the studies on one cohort."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from scipy import stats
 
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
+from workflow_lib.evaluation import neighbours
+from workflow_lib.evaluation.augmentation import arms, views
 from workflow_lib.evaluation.augmentation.arms import mixes, training_set
 from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS, classifier
 from workflow_lib.evaluation.augmentation.cnn import CNN
@@ -261,3 +265,25 @@ def test_intervals_cover_the_truth_when_people_and_runs_both_vary(rows_each):
         covered.append(low < 70 < high)
         widths.append(high - low)
     assert np.mean(covered) > 0.94 and np.mean(widths) < 30
+
+
+def test_no_more_is_read_at_once_from_a_cohort_ten_times_the_size(tmp_path, monkeypatch):
+    reads, of = [], views.View.of
+
+    def spy(x):
+        view = of(x)
+        return replace(view, source=lambda rows: reads.append(len(rows)) or view.source(rows))
+
+    monkeypatch.setattr(views.View, "of", spy)
+    for module, name in ((views, "COPIED_VALUES"), (neighbours, "CHUNK_VALUES")):
+        monkeypatch.setattr(module, name, 16 * 30)
+    monkeypatch.setitem(arms.CHUNK_VALUES, "cpu", 16 * 30)
+    settings, most = STUDY.at("smoke").generator_of(PUBLISHED), []
+    for size in (1, 10):
+        (folder := tmp_path / str(size)).mkdir()
+        deal(cohort(folder, (40 * size, 30 * size)), folds=2, protocol="cross-validation")
+        folds = load_folds(folder, folder, 0, "full")
+        fit_generators(folder / "made", folds, settings, 20 * size, 0, CPU, folder)
+        score(folder, folder, [Arm(method=PUBLISHED, count=20 * size)])
+        most.append(max(reads))
+    assert most == [16, 16]

@@ -11,21 +11,17 @@ from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.augmentation.arms import training_set
 from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS, NETWORKS
+from workflow_lib.evaluation.augmentation.generators import latents_of
 from workflow_lib.evaluation.augmentation.settings import WARPS, Arm, Changes, NetworkSettings
-from workflow_lib.models.generation import sample_latents
+from workflow_lib.models import catalogue
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.trainer import train_stack
 from workflow_lib.models.vae import VAE
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 GPU = torch.device("cuda")
-MODELS = {
-    "vae": {},
-    "energy": {"prior": "energy", "likelihood": "gaussian"},
-    "vamp": {"prior": "vamp", "pseudo_inputs": 4},
-    "hvae": {"posterior": "hamiltonian"},
-    "rhvae": {"posterior": "riemannian", "latent_dim": 10},
-    "published": {"posterior": "riemannian", "objective": "published"},
+MODELS = catalogue.MODELS | {
+    "gaussian": {"prior": "energy", "likelihood": "gaussian"},
     "convolutional": {"posterior": "riemannian", "network": "convolutional", "hidden": (2, 3)},
     "centred": {"network": "convolutional", "hidden": (2, 3), "offset": True},
 }
@@ -35,15 +31,15 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_replayed_training_equals_the_cpu_s(name, stack, tmp_path):
     parts = ModelSettings(**{"hidden": (8,), "likelihood": "bernoulli"} | MODELS[name])
-    xs, seeds = [torch.rand(n, 6, 5, 4).double() for n in (13, 7)], [1, 2]
+    shape = (6, 5, 4) if parts.network == "convolutional" else (16, 16)
+    xs, seeds = [torch.rand(n, *shape).double() for n in (13, 7)], [1, 2]
     settings = TrainingSettings(epochs=5, batch_size=6, clip_norm=5, stack=stack)
-    here, there = ([VAE(parts, (6, 5, 4), seed) for seed in seeds] for _ in range(2))
+    here, there = ([VAE(parts, shape, seed) for seed in seeds] for _ in range(2))
     expected = train_stack(here, xs, settings, seeds)
     checkpoint = Checkpoint(tmp_path / "c", 0)
     losses = train_stack(there, xs, settings, seeds, device=GPU, checkpoint=checkpoint)
     np.testing.assert_allclose(losses, expected, rtol=1e-5)
-    sampler = "metric" if parts.posterior == "riemannian" else "prior"
-    z = sample_latents(there[0], 5, sampler, 0)
+    z, _ = latents_of(there[0], xs[0], 5, 0)
     torch.testing.assert_close(there[0].decode(z).cpu(), here[0].decode(z.cpu()), atol=1e-4, rtol=0)
 
 

@@ -1,16 +1,16 @@
 """CPU time of the RHVAE's training step and sampler, beside pythae's if that is at hand."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.evaluation.timing import median_seconds
 from workflow_lib.models.generation import sample_latents
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.stepping import stacked_step
@@ -50,7 +50,7 @@ def _our_step(model: VAE, x: Tensor) -> Callable[[], object]:
     return lambda: step(x[None], model.noise(len(x), torch.default_generator)[None], present)
 
 
-def _peer_step(peer: "Peer", x: Tensor) -> Callable[[], object]:
+def peer_step(peer: "Peer", x: Tensor) -> Callable[[], object]:
     optimiser = torch.optim.Adam(peer.weights.parameters(), fused=True)
 
     def step() -> None:
@@ -59,17 +59,6 @@ def _peer_step(peer: "Peer", x: Tensor) -> Callable[[], object]:
         optimiser.step()
 
     return step
-
-
-def _median_seconds(calls: Mapping[str, Callable[[], object]], count: int) -> dict[str, float]:
-    """The calls take turns, so that a busy machine slows them alike; the first turn warms up."""
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(count + 1):
-        for name, call in calls.items():
-            start = time.process_time()
-            call()
-            seconds[name].append(time.process_time() - start)
-    return {name: float(np.median(values[1:])) for name, values in seconds.items()}
 
 
 def _disagreement(model: VAE, peer: "Peer", x: Tensor, seed: int) -> dict[str, float]:
@@ -96,8 +85,8 @@ def time_steps(
     if peer is not None:
         counterpart = peer(published)
         rows.add("published", _disagreement(published, counterpart, x, seed), **factors)
-        calls["pythae"] = _peer_step(counterpart, x)
-    for method, seconds in _median_seconds(calls, steps).items():
+        calls["pythae"] = peer_step(counterpart, x)
+    for method, seconds in median_seconds(calls, steps).items():
         rows.add(method, {"ms": 1000 * seconds}, **factors)
 
 

@@ -2,12 +2,12 @@
 
 import resource
 import sys
-import time
 
 import torch
 from torch import Tensor
 
 from workflow_lib import geometry
+from workflow_lib.evaluation.timing import clock
 
 
 def measure_batch(
@@ -16,11 +16,11 @@ def measure_batch(
     """Join `count` random pairs of `codes`. Memory is the process's peak, or the GPU's."""
     rows = torch.randint(len(codes), (2, count), generator=torch.Generator().manual_seed(seed))
     start, end = codes[rows]
-    geometry.geodesic(metric, start[:10], end[:10])
-    clock = time.perf_counter if codes.is_cuda else time.process_time
-    began = clock()
-    failed = int((~geometry.geodesic(metric, start, end).converged).sum())  # waits for a GPU
-    seconds = clock() - began
+    warm_up = 1000 if codes.is_cuda else 10  # a GPU loads each kernel on first use
+    geometry.geodesic(metric, start[:warm_up], end[:warm_up])
+    began = clock(codes.device)
+    failed = int((~geometry.geodesic(metric, start, end).converged).sum())
+    seconds = clock(codes.device) - began
     resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )

@@ -50,10 +50,11 @@ class CohortArms(Settings):
     repeated: Counts = Field(
         (10_000,), description="Real samples repeated: equal steps under network.epochs"
     )
+    full: bool = Field(True, description="Real scans at full resolution, if those are kept")
     shuffled: bool = Field(True, description="A control that learns from shuffled labels")
 
     def listed(self, full: bool) -> tuple[Arm, ...]:
-        single = {BASELINE: True, FULL: full, SHUFFLED: self.shuffled}
+        single = {BASELINE: True, FULL: full and self.full, SHUFFLED: self.shuffled}
         counts = {REPEATED: self.repeated, PUBLISHED: self.published, EXACT: self.exact}
         counts |= {VAE: self.vae, WARPS: self.warps, MIXES: self.mixes}
         return (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.mri.settings import CohortSettings, Location, PreprocessingSettings
@@ -30,6 +30,11 @@ class MRISettings(CohortDesign):
     predict: Several[Location] | None = Field(
         None, description="New scans to classify: files, or folders of NIfTI, PNG or JPEG files"
     )
+
+    @field_serializer("predict")
+    def _counted(self, places: tuple[Path, ...] | None) -> int | None:
+        """File names hold identifiers, and the shared report lists the settings."""
+        return len(places) if places else None
 
 
 def _title(cohort: CohortSettings) -> str:
@@ -66,7 +71,7 @@ def plan(settings: MRISettings, setup: Setup) -> dict[str, Any]:
     controls = []
     if cohort.path is None and cohort.name == "simulated" and cohort.simulation.atrophy:
         null = CohortSettings(simulation=cohort.simulation.model_copy(update={"atrophy": 0}))
-        added = {"published": settings.arms.published[-1:], "shuffled": False}
+        added = {"published": settings.arms.published[-1:], "shuffled": False, "full": False}
         arms = CohortArms.model_validate(dict.fromkeys(CohortArms.model_fields, ()) | added)
         design = settings.model_copy(
             update={

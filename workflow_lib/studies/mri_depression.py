@@ -14,7 +14,10 @@ STUDY = Study(
         ),
     ),
     MRISettings,
-    scales_with({"cohort": {"name": "ds002748"}, "splits": {"small": None}}),
+    scales_with(
+        {"cohort": {"name": "ds002748"}, "splits": {"small": None}},
+        reference={"arms": {"full": False}},
+    ),
     plan,
     by_default=False,
     inputs=INPUTS,

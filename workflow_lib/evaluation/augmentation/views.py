@@ -12,6 +12,7 @@ from torch import Tensor
 from workflow_lib.data.splits import Samples
 
 Source = Callable[[np.ndarray], Tensor]  # rows (n,) -> their samples (n, ...), on any device
+COPIED_VALUES = 2**22  # at once
 GPU_SHARE = 0.2  # of the free memory, that samples may take up for good
 
 
@@ -65,6 +66,6 @@ def tensor(x: np.ndarray | View) -> Tensor:
 
 
 def copy_into(target: Tensor, x: np.ndarray | View) -> None:
-    step = max(1, 2**22 // math.prod(x.shape[1:]))
+    step = max(1, COPIED_VALUES // math.prod(x.shape[1:]))
     for start in range(0, len(x), step):
         target[start : start + step] = tensor(x[start : start + step])
