@@ -77,6 +77,14 @@ def _paper_core(shape: Shape, hidden: Sequence[int]) -> Shape:
     return (hidden[-1], *(size // factor - 3 for size in shape))
 
 
+def _glorot(layers: Layers) -> Layers:
+    """Glorot's weights. With PyTorch's, little of an image reaches the end of seven tanh layers."""
+    for layer in layers:
+        if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
+            nn.init.xavier_uniform_(layer.weight, nn.init.calculate_gain("tanh"))
+    return layers
+
+
 def _paper_encoder(shape: Shape, hidden: Sequence[int], outputs: int, activation: str) -> Layers:
     """The metric paper's Table 2, with the 4 × 4 kernels that its 512 features imply."""
     features = math.prod(_paper_core(shape, hidden))
@@ -84,7 +92,7 @@ def _paper_encoder(shape: Shape, hidden: Sequence[int], outputs: int, activation
     for depth, (before, after) in enumerate(pairwise((1, *hidden)), 1):
         stride, padding = (2, 1) if depth < len(hidden) else (1, 0)
         layers += [nn.Conv2d(before, after, 4, stride, padding), ACTIVATIONS[activation]()]
-    return [*layers, nn.Flatten(), nn.Linear(features, outputs)]
+    return _glorot([*layers, nn.Flatten(), nn.Linear(features, outputs)])
 
 
 def _paper_decoder(dim: int, hidden: Shape, shape: Shape, copies: int, activation: str) -> Layers:
@@ -93,7 +101,8 @@ def _paper_decoder(dim: int, hidden: Shape, shape: Shape, copies: int, activatio
     for depth, (before, after) in enumerate(pairwise((*hidden[::-1], hidden[0]))):
         stride, padding = (2, 1) if depth else (1, 0)
         layers += [ACTIVATIONS[activation](), nn.ConvTranspose2d(before, after, 4, stride, padding)]
-    return [*layers, ACTIVATIONS[activation](), nn.Conv2d(hidden[0], copies, 3, 1, 1), nn.Flatten()]
+    layers += [ACTIVATIONS[activation](), nn.Conv2d(hidden[0], copies, 3, 1, 1), nn.Flatten()]
+    return _glorot(layers)
 
 
 class Transpose(nn.Module):
