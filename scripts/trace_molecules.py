@@ -8,10 +8,10 @@ from workflow_lib import geometry
 from workflow_lib.data.smiles import to_strings
 from workflow_lib.data.splits import Splits
 from workflow_lib.data.zinc import ALPHABET
-from workflow_lib.evaluation.molecules import FRAMES, Judge, average, draw_groups, has_rdkit, join
+from workflow_lib.evaluation.molecules import FRAMES, Judge, average, has_rdkit, join
 from workflow_lib.evaluation.repeats import trained
 from workflow_lib.evaluation.rows import Rows
-from workflow_lib.evaluation.shapes import shapes
+from workflow_lib.evaluation.shapes import draw_groups, shapes
 from workflow_lib.models.latent_space import conformal_metric
 from workflow_lib.models.settings import CalibrationSettings
 from workflow_lib.models.storage import load_codes, load_model

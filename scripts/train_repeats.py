@@ -19,8 +19,11 @@ def main(
     device: Device,
     context: Context,
     resume: Path,
+    warm_up: int = 0,
 ) -> None:
     place = resolve_device(device)
     rows = Rows(context, place)
-    train_repeats(out, Splits.load(data).train, kinds, training, seeds, place, rows, resume)
+    train_repeats(
+        out, Splits.load(data).train, kinds, training, seeds, place, rows, resume, warm_up
+    )
     rows.save(out)

@@ -75,11 +75,6 @@ class Judge:
         return {"distance to codes": distance} | self.strings(self.decode(points))
 
 
-def draw_groups(codes: Tensor, count: int, size: int, rng: np.random.Generator) -> Tensor:
-    """`count` groups of `size` different rows of `codes`: (count, size, d)."""
-    return codes[np.stack([rng.choice(len(codes), size, False) for _ in range(count)])]
-
-
 def join(
     metric: geometry.Metric, pairs: Tensor, graph: geometry.LatentGraph
 ) -> tuple[dict[str, np.ndarray], float]:

@@ -16,6 +16,8 @@ from workflow_lib.models.storage import save_codes, save_model
 from workflow_lib.models.trainer import train_stack
 from workflow_lib.models.vae import VAE
 
+WARM_BETA = 0.2  # weight of the divergence in a warm-up
+
 
 def started(parts: ModelSettings, x: torch.Tensor, seed: int) -> VAE:
     """A new model. A VampPrior's pseudo-inputs start at random samples of `x`."""
@@ -24,6 +26,17 @@ def started(parts: ModelSettings, x: torch.Tensor, seed: int) -> VAE:
         rows = np.resize(np.random.default_rng(seed).permutation(len(x)), parts.pseudo_inputs)
         model.prior.pseudo_inputs.data.copy_(x[torch.from_numpy(rows)].flatten(1))
     return model
+
+
+def _warm_up(
+    models: Sequence[VAE], x: torch.Tensor, training: TrainingSettings, seeds: Sequence[int]
+) -> None:
+    """Train with a weak divergence, so that the models take up every latent dimension."""
+    parts = models[0].settings.model_copy(update={"beta": WARM_BETA, "regulariser": "none"})
+    warm = [started(parts, x, seed) for seed in seeds]
+    train_stack(warm, [x] * len(seeds), training, seeds)
+    for model, source in zip(models, warm, strict=True):
+        model.load_state_dict(source.state_dict(), strict=False)
 
 
 def train_repeats(
@@ -35,10 +48,12 @@ def train_repeats(
     device: torch.device,
     rows: Rows,
     resume: Path,
+    warm_up: int = 0,
 ) -> None:
     """Save each model, with its codes and losses, in `out`/<kind>/<seed>.
 
-    "seconds an epoch" is wall time for all the seeds together; a resumed stack has none.
+    `warm_up` epochs come first. "seconds an epoch" is wall time for all the seeds together; a
+    resumed stack has none.
     """
     x = torch.from_numpy(samples.x).to(device)
     for name, parts in kinds.items():
@@ -46,11 +61,13 @@ def train_repeats(
         checkpoint, began = Checkpoint(resume / name), time.perf_counter()
         resumed = checkpoint.path.exists()
         try:
+            if warm_up and not resumed:
+                _warm_up(models, x, training.model_copy(update={"epochs": warm_up}), seeds)
             losses = train_stack(models, [x] * len(seeds), training, seeds, checkpoint=checkpoint)
         except FloatingPointError as error:
             rows.fail(name, str(error), seed=seeds[0])
             continue
-        pace = (time.perf_counter() - began) / max(map(len, losses))
+        pace = (time.perf_counter() - began) / (warm_up + max(map(len, losses)))
         for seed, model, curve in zip(seeds, models, losses, strict=True):
             (folder := out / name / str(seed)).mkdir(parents=True)
             np.save(folder / "losses.npy", curve)

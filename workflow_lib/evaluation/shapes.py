@@ -2,11 +2,17 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from workflow_lib.evaluation.curves import TIMES
 from workflow_lib.geometry import Geodesics
 
 STEPS = 65  # points of a curve
+
+
+def draw_groups(codes: Tensor, count: int, size: int, rng: np.random.Generator) -> Tensor:
+    """`count` groups of `size` different rows of `codes`: (count, size, d)."""
+    return codes[np.stack([rng.choice(len(codes), size, False) for _ in range(count)])]
 
 
 def evenly(polylines: np.ndarray) -> np.ndarray:
