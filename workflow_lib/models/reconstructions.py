@@ -86,33 +86,35 @@ class StructuralDissimilarity(Term):
 
 
 class CriticFeatures(Term):
-    """½‖h(x) − h(x̂)‖² in the hidden layer h of a critic of real and generated samples.
+    """The squared distance in the first layer of a critic of real and generated samples.
 
     The decoder also learns to pass its samples from the prior as real (VAE-GAN, Larsen et al.).
+    The critic is convolutional under any network: a dense one's features soon keep only what
+    tells real from generated. They count in units of their variance over the batch.
     """
 
     DRAWS_PER_CODE = 1
+    CHANNELS = (8, 16)
 
     def __init__(self, settings: ModelSettings, shape: tuple[int, ...]) -> None:
         super().__init__(settings, shape)
-        if settings.prior != "standard" or settings.network not in ("mlp", "convolutional"):
-            raise ValueError("a VAE-GAN needs the standard prior, and an MLP or convolutions")
-        *body, self.head = encoder_network(settings, shape, settings.hidden[:1], 1)
-        self.body = nn.Sequential(*body)
+        parts = ModelSettings(network="convolutional", activation="relu")
+        critic = [
+            nn.LeakyReLU(0.2) if isinstance(layer, nn.ReLU) else layer
+            for layer in encoder_network(parts, shape, self.CHANNELS, 1)
+        ]
+        self.body, self.head = nn.Sequential(*critic[:3]), nn.Sequential(*critic[3:])
 
     def forward(self, model: "VAE", seen: Pass, draws: Tensor) -> Tensor:
         made = model.likelihood.mean(model.decoder(model.posterior.from_normal(draws[:, 0])))
         features = self.body(torch.cat([seen.x, made.detach()]))
-        copied, invented = frozen(
-            self.body, torch.cat([model.likelihood.mean(seen.output), made])
-        ).chunk(2)
-        distance = 0.5 * (copied - features[: len(made)].detach()).square().sum(-1)
-        caught = functional.softplus(-frozen(self.head, invented)[:, 0])
-        return (
-            distance
-            + model.settings.critic_weight * caught
-            + critic_loss(self.head(features), seen)
-        )
+        real = features[: len(made)].detach().flatten(1)
+        copied = frozen(self.body, model.likelihood.mean(seen.output)).flatten(1)
+        spread = seen.average((real - seen.average(real)).square()).mean() + 1e-6
+        distance = (copied - real).square().mean(1) * (0.5 * seen.x.shape[1] / spread)
+        caught = functional.softplus(-frozen(self.head, frozen(self.body, made))[:, 0])
+        cost = distance + model.settings.critic_weight * caught
+        return cost + critic_loss(self.head(features), seen)
 
 
 RECONSTRUCTIONS: dict[str, type[Term]] = {

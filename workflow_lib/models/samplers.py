@@ -81,22 +81,29 @@ def from_flow(model: VAE, x: Tensor, n: int, seed: int, settings: SamplingSettin
 
 
 class PrecisionMetric(Metric):
-    """A diagonal G⁻¹(z) = Σᵢ Qᵢ exp(−(z − cᵢ)ᵀQᵢ(z − cᵢ) / d) + λI, for centres cᵢ (N, d).
+    """A diagonal G⁻¹(z) = Σᵢ aᵢ Qᵢ wᵢ(z) + λI, with wᵢ = exp(−(z − cᵢ)ᵀQᵢ(z − cᵢ) / T²).
 
-    With posterior precisions Qᵢ (N, d) this is the field that Chadebec and Allassonnière build for
-    a plain VAE, at T² = d: under √det G⁻¹ each lone centre then has equal mass and variance 1 / Qᵢ.
+    With codes cᵢ (N, d) and their posterior precisions Qᵢ (N, d), this is the field that Chadebec
+    and Allassonnière build for a plain VAE. Under √det G⁻¹, lone centres have equal mass and the
+    variance T² / (d Qᵢ). That density raises a sum of kernels to the power d / 2, and so collapses
+    on crowded centres unless the kernels are narrow and levelled: aᵢ = 1 / Σⱼ wⱼ(cᵢ).
     """
 
+    SHARPNESS = 9  # d / T²
+
     def __init__(self, centres: Tensor, precisions: Tensor, floor: float) -> None:
-        self.precisions, self.floor = precisions, floor
         self.terms = torch.cat([precisions, -2 * precisions * centres], 1).T
         self.constants = (precisions * centres.square()).sum(1)
+        self.precisions, self.floor = precisions / self.weights(centres).sum(1, True), floor
+
+    def weights(self, points: Tensor) -> Tensor:
+        """w: (..., d) -> (..., N)."""
+        distances = torch.cat([points.square(), points], -1) @ self.terms + self.constants
+        return (distances * (-self.SHARPNESS / points.shape[-1])).clamp(min=-60).exp()
 
     def diagonal(self, points: Tensor) -> Tensor:
         """Of G⁻¹: (..., d) -> (..., d)."""
-        distances = torch.cat([points.square(), points], -1) @ self.terms + self.constants
-        weights = (distances / -points.shape[-1]).clamp(min=-60).exp()
-        return weights @ self.precisions + self.floor
+        return self.weights(points) @ self.precisions + self.floor
 
     def width(self, points: Tensor) -> int:
         return len(self.precisions)
@@ -108,7 +115,7 @@ class PrecisionMetric(Metric):
         return -0.5 * self.diagonal(points).log().sum(-1)
 
 
-KERNEL_WIDTH = 0.2  # over the codes' spread, for a posterior without a variance of its own
+KERNEL_WIDTH = 0.2  # in place of a posterior's own standard deviation, over that of the codes
 
 
 @torch.no_grad()

@@ -100,8 +100,8 @@ class ModelSettings(Settings):
         if self.prior != "standard":
             if self.posterior not in ("gaussian", "planar", "autoregressive"):
                 raise ValueError(f"the {self.posterior} posterior needs the standard prior")
-            if self.regulariser in ("mmd", "adversary"):
-                raise ValueError(f"the {self.regulariser} regulariser needs the standard prior")
+            for term in {self.regulariser, self.reconstruction} & {"mmd", "adversary", "features"}:
+                raise ValueError(f"the {term} term needs the standard prior")
         plain = (self.beta, self.reconstruction, self.regulariser) == (1, "likelihood", "none")
         if self.posterior in ("hamiltonian", "riemannian") and not plain:
             raise ValueError(f"a {self.posterior} posterior takes no beta or further term")
@@ -144,7 +144,7 @@ class SamplingSettings(Settings):
     flow_steps: PositiveInt = Field(2000, description="Adam steps of the flow")
     flow_width: PositiveInt = Field(128, description="Of the two hidden layers of each transform")
     centres: PositiveInt = Field(
-        2000, description="Most kernels of a metric that is built on codes"
+        1000, description="Most kernels of a metric that is built on codes"
     )
     transitions: int = Field(60, ge=4, description="Of each of the geometry sampler's chains")
 

@@ -1,10 +1,13 @@
 """Saved models: `model.safetensors` and `model.json`. Loading runs no code from either."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -27,13 +30,22 @@ def save_model(model: VAE, folder: Path) -> None:
     save_file(model.state_dict(), folder / "model.safetensors")
 
 
+@contextmanager
+def _named(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (SafetensorError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{path} is corrupt, or is another model's: {error}") from error
+
+
 def load_model(folder: Path | str, **files: Path | str) -> VAE:
     """The model saved in `folder`, on the CPU, with frozen weights.
 
     One that was built from a user's file needs that file again, as `prior=` or `model=`. It is run.
     """
     folder = Path(folder)
-    description = json.loads((folder / "model.json").read_bytes())
+    with _named(folder / "model.json") as path:
+        description = json.loads(path.read_bytes())
     if description["format_version"] > FORMAT_VERSION:
         raise ValueError(
             f"{folder} has model format {description['format_version']}, but this release reads "
@@ -43,7 +55,8 @@ def load_model(folder: Path | str, **files: Path | str) -> VAE:
         needed = ", ".join(f"{kind}=FILE" for kind in own) or "no file"
         raise ValueError(f"to load {folder}, pass {needed}; only a file that you pass is run")
     model = build_model(ModelSettings(**description["settings"]), description["shape"], 0, files)
-    model.load_state_dict(load_file(folder / "model.safetensors"))
+    with _named(folder / "model.safetensors") as path:
+        model.load_state_dict(load_file(path))
     return model.eval().requires_grad_(False)
 
 

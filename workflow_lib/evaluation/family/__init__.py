@@ -1,0 +1,1 @@
+"""The benchmark of models and samplers."""
