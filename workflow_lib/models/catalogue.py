@@ -1,7 +1,7 @@
 """The named models and samplers. Imports nothing heavy, so planning stays quick."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, get_args
 
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.settings import merged
@@ -34,7 +34,8 @@ MODELS: dict[str, dict[str, Any]] = {
     "HVAE": {"posterior": "hamiltonian", "flow": {"step_size": 0.1, "tempering": 0.8}},
     "RHVAE": {"posterior": "riemannian", "objective": "published"},
 }
-SAMPLERS = ("prior", "mixture", "flow", "geometry")
+SamplerName = Literal["prior", "mixture", "flow", "geometry"]
+SAMPLERS: tuple[SamplerName, ...] = get_args(SamplerName)
 
 
 def compose(name: str, shared: Mapping[str, Any] | None = None, **changes: Any) -> ModelSettings:

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt
 
 from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.evaluation.family.settings import NO_SAMPLER, JudgeSettings, ScoreSettings
-from workflow_lib.models.catalogue import MODELS, SAMPLERS
+from workflow_lib.models.catalogue import MODELS, SAMPLERS, SamplerName
 from workflow_lib.models.settings import ModelSettings, SamplingSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings, Several
@@ -16,7 +16,6 @@ from workflow_lib.studies.members import member, own_models, own_samplers
 NETWORKS = ModelSettings(
     latent_dim=16, hidden=(512, 256), activation="relu", likelihood="bernoulli"
 )
-SamplerName = Literal["prior", "mixture", "flow", "geometry"]
 
 
 class FamilySettings(Settings):

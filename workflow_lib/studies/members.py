@@ -16,7 +16,7 @@ def own_models(setup: Setup) -> dict[str, dict[str, Path]]:
     return {
         name: {kind: file}
         for kind in ("prior", "model")
-        for name, file in setup.methods(kind, catalogue.MODELS).items()  # type: ignore[arg-type]
+        for name, file in setup.methods(kind, catalogue.MODELS).items()
     }
 
 
