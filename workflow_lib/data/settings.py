@@ -19,12 +19,12 @@ class DataError(ValueError):
 
 
 @contextmanager
-def told() -> Iterator[None]:
+def told(prefix: str = "") -> Iterator[None]:
     """End a job on a `DataError` with its message, and without a traceback."""
     try:
         yield
     except DataError as error:
-        raise SystemExit(str(error)) from None
+        raise SystemExit(f"{prefix}{error}") from None
 
 
 class DataWarning(UserWarning):

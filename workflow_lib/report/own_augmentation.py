@@ -1,6 +1,5 @@
 """The verdict on a user's own data, and its synthetic samples in the user's terms."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,25 @@ from sklearn.decomposition import PCA
 from workflow_lib.data.own.data import Data
 from workflow_lib.data.own.export import as_table, write_pictures
 from workflow_lib.data.own.scaling import Scaling
+from workflow_lib.evaluation.augmentation.selection import where
+from workflow_lib.evaluation.augmentation.settings import PUBLISHED
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.own.cohort import in_user_units
 from workflow_lib.report.cohort_exhibits import report_comparison
 from workflow_lib.report.cohort_results import Comparison, Results, combined
-from workflow_lib.report.figures import draw_codes, draw_strips, panels
-from workflow_lib.report.own_data import file_stems, joined, report_reading
+from workflow_lib.report.figures import panels
+from workflow_lib.report.own_data import (
+    draw_classes,
+    file_stems,
+    joined,
+    picture_strips,
+    report_reading,
+)
 from workflow_lib.report.tables import write_csv
 from workflow_lib.report.writer import SectionWriter, write_section
 
 PARTS = np.array(["test", "validation", "train", "train", "unused"])  # by a deal's numbers
+MANY_COPIES = 0.1
 SHOWN, SHOWN_CLASSES = 8, 10
 
 
@@ -31,9 +39,19 @@ def summarise(out: Path, study: StudyRun, comparisons: dict[str, Comparison]) ->
         report_reading(section, datasets)
         for name, stem in file_stems(list(results)).items():
             report_comparison(section, results[name], f"{stem}_")
+            _report_copies(section, results[name])
             (folder := section.local() / stem).mkdir()
             _export_splits(results[name], datasets[name], folder)
             _export_samples(section, results[name], datasets[name], folder)
+
+
+def _report_copies(section: SectionWriter, results: Results) -> None:
+    copies = where(results.rows(), {"method": PUBLISHED, "measure": "copies"})["value"].mean()
+    if copies > MANY_COPIES:
+        section.finding(
+            f"{results.comparison.name}: {copies:.0%} of the RHVAE's samples lie far closer to a "
+            "training sample than unseen real ones do: they are near copies, or blurred."
+        )
 
 
 def _export_splits(results: Results, data: Data, folder: Path) -> None:
@@ -56,8 +74,8 @@ def _export_samples(section: SectionWriter, results: Results, data: Data, folder
         pd.DataFrame({"nearest real row": [data.names[row] for row in nearest]}),
     ]
     if data.kind == "table":
-        names = pd.DataFrame({"row name": [f"synthetic {row + 1}" for row in range(len(x))]})
-        write_csv(joined(as_table(x, data), about[0]), folder / "synthetic.csv")
+        names = pd.DataFrame({"id": [f"synthetic {row + 1}" for row in range(len(x))]})
+        write_csv(joined(names, as_table(x, data), about[0]), folder / "synthetic.csv")
         write_csv(joined(names, *about), folder / "synthetic_nearest.csv")
     else:
         (pictures := folder / "synthetic").mkdir()
@@ -81,27 +99,18 @@ def _projections(x: np.ndarray, labels: np.ndarray, data: Data) -> Figure:
     real, made = (np.pad(values, ((0, 0), (0, 1))) for values in (real, made))  # for one feature
     pca = PCA(2, random_state=0).fit(real)
     figure, (axes,) = panels(1, 2, 4.2, 3.6, sharex=True, sharey=True)
-    sets = {"Real": (real, np.array(data.labels)), "Synthetic": (made, labels)}
-    for panel, (title, (values, names)) in zip(axes, sets.items(), strict=True):
-        draw_codes(panel, pca.transform(values), names, 10)
-        panel.set(title=title, xlabel="component 1")
-    axes[0].set_ylabel("component 2")
-    handles, names = axes[0].get_legend_handles_labels()
-    figure.legend(handles[:20], names[:20], loc="outside right upper", markerscale=2)
+    draw_classes(axes[0], pca.transform(real), data.y, data.classes, data.label)
+    y = pd.Index(data.classes).get_indexer(labels)
+    draw_classes(axes[1], pca.transform(made), y, data.classes)
+    axes[0].set(title="Real", xlabel="component 1", ylabel="component 2")
+    axes[1].set(title="Synthetic", xlabel="component 1")
     return figure
 
 
-def _mosaic(x: np.ndarray, labels: Sequence[str] | np.ndarray, nearest: np.ndarray) -> Figure:
+def _mosaic(x: np.ndarray, labels: np.ndarray, nearest: np.ndarray) -> Figure:
     """Each class's first synthetic samples, above the training samples nearest to them."""
-    low, high = nearest.min(), np.quantile(nearest, 0.999)
-    strips = {}
+    strips: dict[str, np.ndarray] = {}
     for label in np.unique(labels)[:SHOWN_CLASSES]:
         rows = np.resize(np.flatnonzero(labels == label), SHOWN)
-        for title, samples in ((f"{label}: synthetic", x), (f"{label}: nearest real", nearest)):
-            shown = samples[rows]
-            if shown.ndim == 4:  # the middle axial slice, front at the top
-                shown = np.rot90(shown[..., shown.shape[-1] // 2], axes=(1, 2))
-            strips[title] = 1 - (shown - low) / (high - low or 1)  # the mosaic is a negative
-    figure, ((axes,),) = panels(1, 1, 2 + 0.8 * SHOWN, 0.8 * len(strips))
-    draw_strips(axes, strips)
-    return figure
+        strips |= {f"{label}: synthetic": x[rows], f"{label}: nearest real": nearest[rows]}
+    return picture_strips(strips)

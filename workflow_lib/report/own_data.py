@@ -3,13 +3,21 @@
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from workflow_lib.data.own.cells import numbered
 from workflow_lib.data.own.data import Data
 from workflow_lib.data.own.example import EXAMPLE
 from workflow_lib.data.own.images import sides
+from workflow_lib.report.figures import SHOWN_CODES, draw_strips, literal, panels
 from workflow_lib.report.writer import SectionWriter
+
+LEGEND_ENTRIES = 20  # at most
 
 
 def file_stems(names: Sequence[str]) -> dict[str, str]:
@@ -56,3 +64,34 @@ def joined(*parts: pd.DataFrame) -> pd.DataFrame:
     """Tables side by side; a column whose name is taken is numbered."""
     table = pd.concat(parts, axis=1)
     return table.set_axis(numbered(list(table.columns)), axis=1)
+
+
+def draw_classes(
+    axes: Axes, points: np.ndarray, y: np.ndarray | None, classes: Sequence[str], legend: str = ""
+) -> None:
+    """The first two axes of at most SHOWN_CODES points, by class; `legend` is its title, if wanted."""
+    shown = np.random.default_rng(0).permutation(len(points))[:SHOWN_CODES]
+    palette = np.array(
+        sns.color_palette("colorblind" if len(classes) <= 10 else "husl", len(classes) or 1)
+    )
+    colours = palette[np.zeros(len(shown), int) if y is None else y[shown]]
+    size = 14 if len(shown) < 500 else 5
+    axes.scatter(
+        points[shown, 0], points[shown, 1], size, colours, linewidths=0, alpha=0.8, rasterized=True
+    )
+    if legend and 0 < len(classes) <= LEGEND_ENTRIES:
+        dots = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in palette]
+        names = [literal(name[:40]) for name in classes]
+        axes.figure.legend(dots, names, title=literal(legend[:40]), loc="outside right upper")
+
+
+def picture_strips(strips: Mapping[str, np.ndarray]) -> Figure:
+    """Named rows of images; of volumes, their middle axial slices with the front at the top."""
+    shown = np.stack(list(strips.values()))
+    if shown.ndim == 5:
+        shown = np.rot90(shown[..., shown.shape[-1] // 2], axes=(2, 3))
+    low, high = np.quantile(shown, [0.001, 0.999])
+    figure, ((axes,),) = panels(1, 1, 3.5 + 0.7 * shown.shape[1], 0.7 * len(shown))
+    negatives = 1 - (shown - low) / (high - low or 1)  # the mosaic inverts them again
+    draw_strips(axes, dict(zip(strips, negatives, strict=True)))
+    return figure

@@ -18,10 +18,13 @@ from workflow_lib.studies.own_data import own_datasets
 
 LEAST = 5  # groups of a class: two to train on, and others to choose and to score with
 _NETWORK = NetworkSettings(steps=300, checks=5, balanced=True, batch_size=32, learning_rate=3e-3)
+_TRAINING = TrainingSettings(
+    epochs=200, batch_size=100, learning_rate=3e-3, clip_norm=100, stack=25
+)
 _GENERATOR = ModelSettings(
     latent_dim=5,
     hidden=(64,),
-    activation="relu",
+    activation="tanh",  # bounded: with ReLU, training diverges on thousands of features
     metric=MetricSettings(temperature=0.8, regularization=0.01, hidden=(32,)),
 )
 
@@ -34,9 +37,7 @@ class Models(Settings):
     )
     network: NetworkSettings = _NETWORK.model_copy(update={"hidden": 128})
     generator: ModelSettings = _GENERATOR
-    training: TrainingSettings = TrainingSettings(
-        epochs=200, batch_size=100, learning_rate=3e-3, clip_norm=100, stack=25
-    )
+    training: TrainingSettings = _TRAINING
 
 
 class OwnAugmentationSettings(Settings):
@@ -56,6 +57,7 @@ class OwnAugmentationSettings(Settings):
             update={"cnn": CNNSettings(widths=(8, 16, 32), dense=(32,), dropout=0.3)}
         ),
         generator=_GENERATOR.model_copy(update={"likelihood": "bernoulli", "offset": True}),
+        training=_TRAINING.model_copy(update={"learning_rate": 1e-3}),
     )
     export: NonNegativeInt = Field(200, description="Samples a class to write; at most an arm's")
 
@@ -119,7 +121,7 @@ STUDY = Study(
     ),
     OwnAugmentationSettings,
     {
-        "reference": {"repeats": 5},
+        "reference": {"repeats": 3},
         "laptop": {"repeats": 3, "splits": {"folds": 3}, "arms": {"alone": []}},
         "smoke": {
             "repeats": 1,

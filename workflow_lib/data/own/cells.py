@@ -41,13 +41,15 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
+_DEFUSED = {f"'{sign}" for sign in "=+-@"}  # as exports keep text from running as a formula
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
 
 def tidy(cell: Cell) -> str:
     """A cell as text, without stray spaces."""
     if isinstance(cell, str):
-        return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+        text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+        return text[1:] if text[:2] in _DEFUSED else text
     return "" if cell != cell else f"{cell:.15g}"
 
 

@@ -24,7 +24,7 @@ def check_size(
             f"{path} holds {shape[0]:,} samples, and the limit is {MAX_SAMPLES:,}; save a subset"
         )
     if math.prod(shape) > most:
-        size = " × ".join(f"{side:,}" for side in shape)
+        size = " × ".join(f"{side:,}" for side in shape if side > 1)
         raise DataError(f"{path} holds {size} values, and the limit is {most:,}; {cure}")
 
 

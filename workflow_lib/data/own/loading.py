@@ -188,5 +188,5 @@ def _remarks(data: Data) -> list[str]:
             "in `x`; the studies fill them in from the training rows."
         )
     if (flat := np.fmax.reduce(data.x) == np.fmin.reduce(data.x)).any() and len(data) > 1:
-        notes.append(f"Constant, so not shown to the models: {listed(features[flat])}.")
+        notes.append(f"Constant, so without effect: {listed(features[flat])}.")
     return notes

@@ -14,8 +14,9 @@ class Scaling:
     """Fitted on training rows only.
 
     A table's missing values become the column's median, its constant columns are dropped, and the
-    others are standardised, after log(1 + x) if it is a wide matrix of skewed counts. Images and
-    volumes are mapped to [0, 1] by one shift and factor, unless they lie there already.
+    others are standardised, after log(1 + x) if it is a wide matrix of skewed counts. A 0/1
+    feature is only centred, or a category would weigh as much as a number for each of its levels.
+    Images and volumes are mapped to [0, 1] by one shift and factor, unless they lie there already.
     """
 
     fill: np.ndarray  # (features,): medians; empty for images
@@ -45,7 +46,8 @@ class Scaling:
         )
         counts = bool(whole and x.max() > 20 * x.mean() and x.max() > 255)
         x = np.log1p(x) if counts else x
-        return cls(fill, used, x.mean(0, dtype=float), x.std(0, dtype=float), np.array(counts))
+        spread = np.where(((x == 0) | (x == 1)).all(0), 1, x.std(0, dtype=float))
+        return cls(fill, used, x.mean(0, dtype=float), spread, np.array(counts))
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         """Float32: (n, used features) for a table, else the shape of `x`."""

@@ -49,8 +49,9 @@ class Table:
     def find(self, column: str | int) -> int:
         if isinstance(column, int):
             return column
-        found = [i for i, name in enumerate(self.names) if name == tidy(column)]
-        found = found or [i for i, name in enumerate(self.names) if fold(name) == fold(column)]
+        exact, folded = tidy(column), fold(column)
+        found = [i for i, name in enumerate(self.names) if name == exact]
+        found = found or [i for i, name in enumerate(self.names) if name.casefold() == folded]
         if len(found) > 1:
             raise DataError(f"{self.path} has {len(found)} columns named '{column}'; rename one")
         if not found:

@@ -52,6 +52,8 @@ def read_table(path: Path, expect: Sequence[str] = (), options: Reading | None =
     if stated := re.match(r'"?sep=(.)"?[^\n]*', text):  # Excel's hint
         separator, text = separator or stated[1], text[stated.end() :]
     separator = separator or _find_separator(text)
+    if separator != " " and (lines := text.count("\n")):
+        check_size(path, (1, lines, text.count(separator) // lines), MAX_CELLS)
     rows: Rows = {}
     try:
         for line, row in _split(text, separator):
