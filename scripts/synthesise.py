@@ -5,6 +5,7 @@ from pathlib import Path
 from workflow_lib.evaluation.augmentation.draws import Draw
 from workflow_lib.evaluation.augmentation.generators import synthesise
 from workflow_lib.evaluation.augmentation.settings import AutoencoderSettings, MorphSettings
+from workflow_lib.models.settings import SamplingSettings
 from workflow_lib.runtime import resolve_device
 from workflow_lib.settings import Device
 
@@ -16,6 +17,10 @@ def main(
     count: int,
     seed: int,
     device: Device,
+    sampler: str | None = None,
+    sampling: SamplingSettings | None = None,
+    files: dict[str, Path] | None = None,
 ) -> None:
     train = Draw.load_split(draw, "train")
-    synthesise(train, count, settings, seed, resolve_device(device)).save(out)
+    way = None if sampler is None else ((files or {}).get("sampler", sampler), sampling)
+    synthesise(train, count, settings, seed, resolve_device(device), way, files).save(out)

@@ -14,7 +14,7 @@ from workflow_lib.models.posteriors import RiemannianFlow
 from workflow_lib.models.vae import VAE
 
 
-class _Network(BaseEncoder, BaseDecoder, BaseMetric):
+class Network(BaseEncoder, BaseDecoder, BaseMetric):
     """A function in the form of any of pythae's three networks."""
 
     def __init__(self, outputs: Callable[[Tensor], dict[str, Tensor]]) -> None:
@@ -46,9 +46,9 @@ class Peer:
         moments = ("embedding", "log_covariance")
         self.model = RHVAE(
             config,
-            _Network(lambda x: dict(zip(moments, own.encode(x), strict=True))),
-            _Network(lambda z: {"reconstruction": own.decode(z)}),
-            _Network(lambda x: {"L": flow.factors(x.flatten(1))}),
+            Network(lambda x: dict(zip(moments, own.encode(x), strict=True))),
+            Network(lambda z: {"reconstruction": own.decode(z)}),
+            Network(lambda x: {"L": flow.factors(x.flatten(1))}),
         )
 
     def loss(self, x: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def rhvae(
     return VAE(parts, x.shape[1:], seed)
 
 
-def _our_step(model: VAE, x: Tensor) -> Callable[[], object]:
+def our_step(model: VAE, x: Tensor) -> Callable[[], object]:
     step = stacked_step([model], torch.optim.Adam(model.parameters(), fused=True), None)
     present = x.new_ones(1, len(x))
     return lambda: step(x[None], model.noise(len(x), torch.default_generator)[None], present)
@@ -81,7 +81,7 @@ def time_steps(
     """Add each implementation's time for a step on the batch `x`, from freshly drawn weights."""
     factors = {"task": "training", "d": d, "size": len(x)}
     published, exact = rhvae(x, d, hidden, "published", seed), rhvae(x, d, hidden, "exact", seed)
-    calls = {"published": _our_step(published, x), "exact": _our_step(exact, x)}
+    calls = {"published": our_step(published, x), "exact": our_step(exact, x)}
     if peer is not None:
         counterpart = peer(published)
         rows.add("published", _disagreement(published, counterpart, x, seed), **factors)

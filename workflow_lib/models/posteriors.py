@@ -58,11 +58,16 @@ class HamiltonianFlow(nn.Module):
     def forward(self, z: Tensor, noise: Tensor, dynamics: Dynamics, batch: Batch | None) -> Arrival:
         """Move `z` (n, d) with momentum from normal `noise` (n, d). Only training has a `batch`."""
         step, momentum = self.flow.step_size, noise / self.flow.tempering
-        output, force = dynamics(z)
+
+        def evaluate(z: Tensor) -> tuple[Tensor, Tensor]:
+            output, force = dynamics(z)
+            return output, force.detach() if self.flow.detach_forces else force
+
+        output, force = evaluate(z)
         for factor in cooling(self.flow):
             momentum = momentum + 0.5 * step * force
             z = z + step * momentum
-            output, force = dynamics(z)
+            output, force = evaluate(z)
             momentum = factor * (momentum + 0.5 * step * force)
         return Arrival(z, output, 0.5 * (noise.square() - momentum.square()).sum(-1))
 

@@ -36,6 +36,9 @@ class FlowSettings(Settings):
     step_size: PositiveFloat = Field(1e-3, description="ε; at 0.01, set training.clip_norm")
     tempering: float = Field(0.3, gt=0, le=1, description="b = √β₀; 1 for no tempering")
     iterations: PositiveInt = Field(3, description="Fixed-point iterations of an implicit step")
+    detach_forces: bool = Field(
+        False, description="HVAE: no gradient through the forces, as in pythae; faster, but biased"
+    )
 
 
 class MetricSettings(Settings):

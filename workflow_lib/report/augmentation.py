@@ -32,6 +32,7 @@ from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.augmentation_exhibits import (
     METHODS,
     Run,
+    in_order,
     paired,
     report_failures,
     report_gains,
@@ -89,8 +90,8 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Run]) -> None:
 def _lecture_table(scores: pd.DataFrame, real: bool) -> pd.DataFrame:
     shown = scores[(scores["real"] == real) | (scores["method"] == BASELINE)]
     arms = set(zip(shown["method"], shown["count"], strict=True))
-    records = []
-    for method, count in sorted(arms, key=lambda arm: (METHODS.index(arm[0]), arm[1])):
+    records, methods = [], in_order(shown["method"])
+    for method, count in sorted(arms, key=lambda arm: (methods.index(arm[0]), arm[1])):
         label = {BASELINE: method, BASIC: f"{method} ×{count}"}.get(method, f"{method} {count:,}")
         record: dict[str, object] = {"arm": label}
         for column in scores["dataset"].unique():
@@ -104,9 +105,10 @@ def _lecture_table(scores: pd.DataFrame, real: bool) -> pd.DataFrame:
 
 def _describe_column(section: SectionWriter, column: str, best: pd.DataFrame) -> None:
     baseline = by_repeat(best, BASELINE)
+    further = [method for method in in_order(best["method"]) if method not in METHODS]
     parts = [
         f"{method} {values.mean():.1f}%, {Gain.of(values - baseline)}"
-        for method in (PUBLISHED, EXACT, VAE, WARPS)
+        for method in (PUBLISHED, EXACT, VAE, WARPS, *further)
         if (values := by_repeat(best, method)).notna().any()
     ]
     section.finding(

@@ -1,7 +1,9 @@
 """Tables, figures and findings that every augmentation study shows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +29,18 @@ from workflow_lib.settings import Context, Settings
 AUTOENCODERS = (VAE, PUBLISHED, EXACT)
 METHODS = (BASELINE, BASIC, *AUTOENCODERS, WARPS, MORPHS)
 COLOUR = dict(zip(METHODS, [COLOURS[i] for i in (7, 5, 1, 0, 9, 2, 4)], strict=True))
+
+
+def in_order(methods: Iterable[str]) -> list[str]:
+    """The distinct `methods`: the lecture's and the controls, then those of the wider family."""
+    present = dict.fromkeys(methods)
+    return [m for m in METHODS if m in present] + [m for m in present if m not in METHODS]
+
+
+def colours(methods: Iterable[str]) -> dict[str, Any]:
+    """The lecture's arms and the controls keep their colours in every figure."""
+    spare = cycle([COLOURS[3], COLOURS[6], COLOURS[8], "black"])
+    return {method: COLOUR.get(method) or next(spare) for method in in_order(methods)}
 
 
 class Run(Settings):
@@ -65,13 +79,13 @@ def gains(best: pd.DataFrame, by: str) -> pd.DataFrame:
 
 def _gain_figure(table: pd.DataFrame, by: str) -> Figure:
     table = table[(table["training set"] == "with real") & (table["method"] != BASELINE)]
-    methods = [method for method in METHODS if method in set(table["method"])]
+    methods = list(palette := colours(table["method"]))
     groups = list(table.groupby(by, sort=False))
-    figure, axes = panels(1, max(1, len(groups)), 2.9, 2.6, sharey=True)
+    figure, axes = panels(1, max(1, len(groups)), 2.9, max(2.6, 0.3 * len(methods)), sharey=True)
     for panel, (level, lines) in zip(axes[0], groups, strict=False):
         panel.axvline(0, color="black", linewidth=0.7)
         for line in lines.itertuples():
-            place, colour = methods.index(line.method), COLOUR[line.method]
+            place, colour = methods.index(line.method), palette[line.method]
             panel.plot([line.low, line.high], [place, place], color=colour)
             panel.plot(line.gain, place, "o", color=colour)
         panel.set(title=level, xlabel="points gained on the baseline")
@@ -125,7 +139,8 @@ def report_failures(section: SectionWriter, best: pd.DataFrame, by: str) -> None
 
 def _lead_of_warps(best: pd.DataFrame) -> tuple[str, Gain] | None:
     """The autoencoder with the best mean test score, and the warps' gain on it."""
-    leads = [(m, Gain.of(by_repeat(best, WARPS) - by_repeat(best, m))) for m in AUTOENCODERS]
+    rivals = [m for m in in_order(best["method"]) if m in AUTOENCODERS or m not in METHODS]
+    leads = [(m, Gain.of(by_repeat(best, WARPS) - by_repeat(best, m))) for m in rivals]
     measured = [lead for lead in leads if np.isfinite(lead[1].mean)]
     return min(measured, key=lambda lead: lead[1].mean, default=None)
 

@@ -11,8 +11,8 @@ from workflow_lib.evaluation.augmentation.settings import BASELINE, PUBLISHED
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.augmentation_exhibits import (
-    COLOUR,
     Run,
+    colours,
     paired,
     report_failures,
     report_gains,
@@ -62,14 +62,15 @@ def _rhvae_gains(section: SectionWriter, best: pd.DataFrame, by: str, title: str
 
 def _curves(best: pd.DataFrame) -> Figure:
     figure, ((panel,),) = panels(1, 1, 5, 3.4)
+    palette = colours(best["method"])
     for method, lines in best.groupby("method", sort=False):
         values = lines.groupby(SIZE)["test"].agg(["mean", "min", "max"])
-        panel.plot(values["mean"], "o-", color=COLOUR[method], label=method)
+        panel.plot(values["mean"], "o-", color=palette[method], label=method)
         panel.fill_between(
             values.index,
             values["min"],
             values["max"],
-            color=COLOUR[method],
+            color=palette[method],
             alpha=0.15,
             linewidth=0,
         )

@@ -1,6 +1,7 @@
 """What the augmentation studies share: their arms, their generators and the jobs of one repeat."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -16,16 +17,23 @@ from workflow_lib.evaluation.augmentation.settings import (
     Arm,
     AutoencoderSettings,
     Changes,
-    ClassifierName,
     DrawSettings,
     MorphSettings,
     NetworkSettings,
     Trial,
 )
-from workflow_lib.models.settings import FlowSettings, ModelSettings, TrainingSettings
+from workflow_lib.models.catalogue import SAMPLERS
+from workflow_lib.models.settings import (
+    FlowSettings,
+    ModelSettings,
+    SamplingSettings,
+    TrainingSettings,
+)
+from workflow_lib.pipeline.config import ConfigError, unknown
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Scale, Settings
 from workflow_lib.studies.base import Setup
+from workflow_lib.studies.members import member, own_samplers
 
 Counts = tuple[PositiveInt, ...]
 _POSTERIORS = {
@@ -33,6 +41,18 @@ _POSTERIORS = {
     PUBLISHED: {"posterior": "riemannian", "objective": "published"},
     EXACT: {"posterior": "riemannian", "objective": "exact"},
 }
+
+
+class FamilyArm(Settings):
+    """Any model of the VAE family with any sampler; either may be the user's own."""
+
+    model: str = Field(description="Its name")
+    sampler: str = Field("prior", description="Its name")
+    counts: Counts = Field((200, 2000), description="Added samples a class")
+
+    @property
+    def method(self) -> str:
+        return f"{self.model}, {self.sampler}"
 
 
 class Comparison(Settings):
@@ -49,19 +69,23 @@ class Comparison(Settings):
     exact: Counts = Field((200, 500, 1000, 2000), description="RHVAE, exact bound")
     warps: Counts = Field((2000,), description="Affine and elastic warps, new in every batch")
     morphs: Counts = Field((2000,), description="Warped morphs, and as many warped real samples")
+    family: tuple[FamilyArm, ...] = Field((), description="Further arms: model, sampler and counts")
     network: NetworkSettings = NetworkSettings()
     test_size: PositiveInt | None = Field(None, description="Test samples scored; null for all")
 
-    def trial(self, name: str, classifier: ClassifierName, synthetic_only: bool = False) -> Trial:
+    def trial(self, name: str, classifier: str, synthetic_only: bool = False) -> Trial:
         """With `synthetic_only`, each VAE also gets arms without the real samples."""
         counts = {BASELINE: (0,), BASIC: self.basic, VAE: self.vae, PUBLISHED: self.published}
         counts |= {EXACT: self.exact, WARPS: self.warps, MORPHS: self.morphs}
+        for arm in self.family:
+            counts[arm.method] = counts.get(arm.method, ()) + arm.counts
+        autoencoders = {*_POSTERIORS, *(arm.method for arm in self.family)}
         arms = tuple(
             Arm(method=method, count=count, real=real, warped=method == MORPHS)
             for real in (True, False)
             for method in counts
             for count in sorted(set(counts[method]))
-            if real or (synthetic_only and method in _POSTERIORS)
+            if real or (synthetic_only and method in autoencoders)
         )
         shared = {"network": self.network, "test_size": self.test_size}
         return Trial.model_validate({"name": name, "classifier": classifier, "arms": arms} | shared)
@@ -80,7 +104,7 @@ class DesignSettings(Settings):
             likelihood="bernoulli",
             flow=FlowSettings(step_size=0.01),
         ),
-        description="Shared by the VAE and both RHVAEs; each arm sets the posterior and objective",
+        description="Shared by all autoencoders; each arm sets the posterior and objective",
     )
     training: TrainingSettings = TrainingSettings(
         epochs=10_000, batch_size=200, patience=20, clip_norm=100
@@ -91,6 +115,7 @@ class DesignSettings(Settings):
     # The exact bound hardly restrains the metric, which can then grow until the flow explodes.
     exact_step_size: PositiveFloat = Field(1e-3, description="The flow's ε under the exact bound")
     exact_metric_width: PositiveInt = Field(400, description="Its metric network's hidden width")
+    sampling: SamplingSettings = SamplingSettings(flow_steps=200, flow_width=32)
     morphs: MorphSettings = MorphSettings()
     changes: Changes = Changes()
     pool: PositiveInt = Field(
@@ -101,13 +126,40 @@ class DesignSettings(Settings):
         """A method's generator, for the `main` data (reduced MNIST) or for any other."""
         if method == MORPHS:
             return self.morphs
+        model = ModelSettings(**self._parts(method, main))
+        return AutoencoderSettings(model=model, training=self.training)
+
+    def _parts(self, method: str, main: bool) -> dict[str, Any]:
         parts: dict[str, Any] = self.generator.model_dump() | _POSTERIORS[method]
         if method == PUBLISHED and not main and self.other_step_size:
             parts["flow"]["step_size"] = self.other_step_size
         if method == EXACT:
             parts["flow"]["step_size"] = self.exact_step_size
             parts["metric"]["hidden"] = [self.exact_metric_width]
-        return AutoencoderSettings(model=ModelSettings(**parts), training=self.training)
+        return parts
+
+    def recipe(self, method: str, main: bool, setup: Setup) -> dict[str, Any]:
+        """What the job that makes a method's samples must know of it."""
+        comparisons = (part for part in vars(self).values() if isinstance(part, Comparison))
+        arm = {arm.method: arm for part in comparisons for arm in part.family}.get(method)
+        if arm is None:
+            return {"settings": self.generator_of(method, main)}
+        shared = self._parts(PUBLISHED, main) | _POSTERIORS[VAE]
+        model = member(arm.model, ModelSettings(**shared), {}, setup, "family")
+        files, own = model["files"], own_samplers(setup)
+        if arm.sampler in own:
+            files = files | {"sampler": own[arm.sampler]}
+        elif arm.sampler not in SAMPLERS:
+            raise ConfigError(
+                f"config: family: {unknown('sampler', arm.sampler, [*SAMPLERS, *own])}"
+            )
+        settings = AutoencoderSettings(model=model["settings"], training=self.training)
+        return {
+            "settings": settings,
+            "sampler": arm.sampler,
+            "sampling": self.sampling,
+            "files": files,
+        }
 
 
 def repeat(
@@ -117,8 +169,12 @@ def repeat(
     draw: DrawSettings,
     trials: Sequence[Trial],
     context: Context,
+    own: Path | None = None,
 ) -> dict[str, Any]:
-    """The jobs that draw a training set from `data`, fit its generators and score the `trials`."""
+    """The jobs that draw a training set from `data`, fit its generators and score the `trials`.
+
+    `own` is the file of the trials' classifier, if that is the user's.
+    """
     seed, counts = context["seed"], dict[str, int]()
     for arm in (arm for trial in trials for arm in trial.arms):
         if arm.method not in (BASELINE, BASIC, WARPS):
@@ -134,7 +190,7 @@ def repeat(
             "synthesise",
             f"{label}-{method}",
             **shared,
-            settings=settings.generator_of(method, main),
+            **settings.recipe(method, main, setup),
             count=count,
             seed=seed,
         )
@@ -148,6 +204,7 @@ def repeat(
         trials=trials,
         changes=settings.changes,
         context=context,
+        own=own,
     )
     return {"context": context, "draw": drawn, "generators": generators, "scores": scores}
 

@@ -1,6 +1,6 @@
 """Augmentation of MNIST for other classifiers and other sizes of the training set."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import Field
 
@@ -31,6 +31,7 @@ class RobustnessSettings(DesignSettings):
 
 def plan(settings: RobustnessSettings, setup: Setup) -> dict[str, Any]:
     data, runs = setup.prepared(settings.digits), []
+    own = setup.methods("classifier", get_args(ClassifierName))
     for size in sorted({*settings.sizes, settings.draw.per_class}):
         trials = [settings.arms.trial("sizes", "DenseNet")] if size in settings.sizes else []
         if size == settings.draw.per_class:
@@ -39,6 +40,9 @@ def plan(settings: RobustnessSettings, setup: Setup) -> dict[str, Any]:
         for seed in setup.seeds(settings.repeats):
             context: Context = {"dataset": "MNIST", "per class": size, "seed": seed}
             runs.append(repeat(settings, setup, data, draw, trials, context))
+            for name, file in own.items() if size == settings.draw.per_class else ():
+                trial = settings.arms.trial("classifiers", name)
+                runs.append(repeat(settings, setup, data, draw, [trial], context, file))
     return {"runs": runs}
 
 
