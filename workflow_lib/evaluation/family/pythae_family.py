@@ -88,7 +88,7 @@ class _Critic(BaseDiscriminator):
         return ModelOutput(embedding=self.head(features).sigmoid())
 
 
-def _counterpart(name: str, own: VAE) -> Any:
+def counterpart(name: str, own: VAE) -> Any:
     """pythae's model, which computes with the networks of `own` and also holds them."""
     parts = own.settings
     kind, config, options = counterparts(parts)[name]
@@ -131,7 +131,7 @@ def peer_step(name: str, model: VAE, x: Tensor, fused: bool | None) -> Callable[
         peer = Peer(model)
         theirs, players = peer.model.train(), {"loss": [peer.weights]}
     else:
-        theirs = _counterpart(name, copy.deepcopy(model))
+        theirs = counterpart(name, copy.deepcopy(model))
         players, x = {"loss": [theirs]}, x[:, None]
     if name in ("FactorVAE", "adversarial AE"):
         players = {"autoencoder_loss": [theirs.encoder, theirs.decoder]}
