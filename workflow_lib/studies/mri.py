@@ -168,7 +168,7 @@ SCALES: dict[Scale, dict[str, Any]] = {
     "reference": _reduced(
         400,
         [500, 2000],
-        300,
+        100,
         repeats=3,
         splits={"small": 20},
         search={"draws": 4},
@@ -224,7 +224,7 @@ STUDY = Study(
     scales_with(
         {},
         paper={"cohort": {"simulation": {"size": 764}}},
-        reference={"cohort": {"simulation": {"size": 200}}},
+        reference={"cohort": {"simulation": {"size": 300}}, "splits": {"test_per_class": 50}},
         smoke={"cohort": {"simulation": {"size": 16, "atrophy": 0}}},
     ),
     plan,

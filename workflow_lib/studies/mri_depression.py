@@ -16,7 +16,7 @@ STUDY = Study(
     MRISettings,
     scales_with(
         {"cohort": {"name": "ds002748"}, "splits": {"small": None}},
-        reference={"arms": {"full": False}},
+        reference={"arms": {"full": False}, "search": {"draws": 0}},
     ),
     plan,
     by_default=False,
