@@ -33,7 +33,7 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
         )
         section.table(
             "fit",
-            over_repeats(rows, ["method"], ["training log p", "test log p", "test RMSE"]),
+            over_repeats(rows, ["method"], ["training log p", "test log p", "test RMSE"]).round(4),
             "Log-likelihood in nats a digit, and reconstruction error, for pixels from 0 to 1. "
             "PCA's likelihood is that of probabilistic PCA with as many components.",
         )

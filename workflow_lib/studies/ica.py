@@ -58,7 +58,7 @@ CLAIMS = {
         below=5,
     ),
     "resampling": _claim(
-        "Resampling from the ICA model gives back the cloud, which a Gaussian cannot",
+        "Points resampled from the ICA model are more like the mixed cloud than a Gaussian's",
         "Independent Component Analysis",
         "share of resampled and fresh points told apart, PCA minus BG-ICA",
         above=0,
