@@ -6,11 +6,14 @@ import numpy as np
 
 from workflow_lib.evaluation.magnification import (
     box_samples,
+    equation_seconds,
     log10_magnification,
     plane_grid,
     summarise,
+    uncertainty_share,
 )
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.geometry import DecoderMetric
 from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.settings import Context
 
@@ -24,5 +27,10 @@ def main(out: Path, metrics: Path, samples: int, context: Context) -> None:
     for name, metric in space.metrics.items():
         values = {place: log10_magnification(metric, points) for place, points in places.items()}
         np.savez(out / f"{name}.npz", allow_pickle=False, **values)
-        rows.add("magnification", summarise(values["codes"], values["box"], seed), metric=name)
+        measures = summarise(values["codes"], values["box"], seed)
+        measures["µs an equation"] = 1e6 * equation_seconds(metric, space.codes[:1000])
+        if isinstance(metric, DecoderMetric):
+            largest = space.codes[values["codes"].argsort()[-10:]]
+            measures["uncertainty share at largest"] = uncertainty_share(metric, largest)
+        rows.add("magnification", measures, metric=name)
     rows.save(out)

@@ -1,12 +1,14 @@
 """How a metric's magnification factor √det M is spread over a latent space."""
 
 import math
+import time
+import timeit
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry import Metric
+from workflow_lib.geometry import DecoderMetric, Metric
 
 GRID, MARGIN = 160, 0.1
 
@@ -28,6 +30,20 @@ def plane_grid(codes: Tensor) -> Tensor:
     shares = torch.linspace(-MARGIN, 1 + MARGIN, GRID, dtype=codes.dtype)[:, None]
     axes = torch.lerp(codes.amin(0), codes.amax(0), shares)
     return torch.stack(torch.meshgrid(axes[:, 0], axes[:, 1], indexing="xy"), -1)
+
+
+def uncertainty_share(metric: DecoderMetric, points: Tensor) -> float:
+    """The mean share of J_σᵀ J_σ in the pull-back's trace, at `points` (n, d)."""
+    mean, deviation = (
+        part.jet(points).jacobian.square().sum((1, 2)) for part in (metric.mean, metric.deviation)
+    )
+    return (deviation / (mean + deviation)).mean().item()
+
+
+def equation_seconds(metric: Metric, points: Tensor) -> float:
+    """CPU time a point of the geodesic equation's right-hand side at `points`: the best of three."""
+    clock = timeit.Timer(lambda: metric.acceleration(points, points), timer=time.process_time)
+    return min(clock.repeat(3, 1)) / len(points)
 
 
 def mode_separation(values: np.ndarray, seed: int) -> float:

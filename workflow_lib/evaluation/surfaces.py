@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from workflow_lib import geometry
+from workflow_lib.evaluation.magnification import uncertainty_share
 from workflow_lib.evaluation.settings import METRICS
 from workflow_lib.evaluation.shapes import chords, curve_distances, shapes
 from workflow_lib.evaluation.surface_settings import NARROW, SIMILAR, WIDE, ComparisonSettings
@@ -72,7 +73,7 @@ class Comparison:
             "dissimilar": (gap > SIMILAR).mean(),
             "length difference": np.median(np.ptp(self.lengths, axis=0) / self.lengths.mean(0)),
             "length correlation": np.corrcoef(self.lengths)[0, 1],
-            "uncertainty share": self._uncertainty_share(codes),
+            "uncertainty share": uncertainty_share(self.metrics[1], codes),
         }
         for name, curves in zip((*METRICS, "straight"), (*self.curves, straight), strict=True):
             radii = model.decode(torch.from_numpy(curves))[..., :2].norm(dim=2)
@@ -81,11 +82,3 @@ class Comparison:
             measures[f"{name} bend"] = np.median(gaps(curves, straight))
             measures[f"{name} converged"] = converged.mean()
         return measures
-
-    def _uncertainty_share(self, codes: Tensor) -> float:
-        """The mean share of J_σᵀ J_σ in the pull-back's trace."""
-        mean, deviation = (
-            part.jet(codes).jacobian.square().sum((1, 2))
-            for part in (self.metrics[1].mean, self.metrics[1].deviation)
-        )
-        return (deviation / (mean + deviation)).mean().item()

@@ -99,6 +99,11 @@ def _magnification(section: SectionWriter, rows: pd.DataFrame) -> None:
     gap = measure("conformal", "median in box") - measure("conformal", "median on codes")
     section.claim("small_near_codes", gap.min(axis=1))
     section.claim("pullback_bimodal", measure("pull-back", "mode separation")[high])
+    section.claim("no_extreme_prior", depth["conformal"].max(axis=1))
+    share = measure("pull-back", "uncertainty share at largest")
+    section.claim("uncertainty_dominates", share[high])
+    cheap, dear = (measure(metric, "µs an equation") for metric in METRICS)
+    section.claim("equation_cheaper", (dear / cheap).min(axis=1))
     if low < high:
         empty = measure("conformal", "share of box above 1")
         section.claim("box_empties", empty[high] - empty[low])
@@ -162,3 +167,9 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
     section.claim("pullback_fails", failed, trials=int(pairs.sum()))
     restarted, pairs = (_by_repeat(rows, "conformal", PUBLISHED, m) for m in ("restarted", "pairs"))
     section.claim("conformal_direct", restarted.mean(axis=1), trials=int(pairs.to_numpy().sum()))
+    failed, times = (_by_repeat(rows, "conformal", PUBLISHED, m) for m in ("failed", "ms a pair"))
+    if (restarts := (restarted * pairs).sum(axis=1)).all():
+        rescued = 1 - (failed * pairs).sum(axis=1) / restarts
+        section.claim("graph_helps", rescued, trials=round(restarts.sum()))
+    if times.shape[1] > 1:
+        section.claim("conformal_scales", np.log10(times.iloc[:, -1] / times.iloc[:, 0]))

@@ -117,7 +117,7 @@ def _claims(section: SectionWriter, nll: pd.DataFrame, rows: pd.DataFrame) -> No
     for row, scores in nll.groupby(level=ROW):
         if row in PUBLISHED:
             name, values = PUBLISHED[row]
-            distance = (scores[list(PRIORS)] - values).abs().max(axis=1, skipna=False)
+            distance = (scores[list(PRIORS)] - list(values)).abs().max(axis=1, skipna=False)
             epochs = _epochs(section, row[1])
             short = f"{epochs} of the paper's {EPOCHS} epochs" if epochs < EPOCHS else None
             section.claim(f"values {name}", distance, limit=short)
@@ -142,7 +142,7 @@ def _gains(gains: pd.DataFrame, published: pd.DataFrame) -> Figure:
     for panel, (row, values) in zip(axes, groups, strict=True):
         sns.stripplot(values.reset_index(drop=True), jitter=False, alpha=0.7, ax=panel)
         stated = published[
-            (published[ROW] == row).all(axis=1) & (published["method"] != "standard")
+            (published[ROW] == list(row)).all(axis=1) & (published["method"] != "standard")
         ]
         panel.scatter(
             stated["method"], stated["published gain"], 500, "black", marker="_", label="Published"

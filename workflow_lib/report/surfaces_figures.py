@@ -13,6 +13,7 @@ from workflow_lib.evaluation.settings import METRICS
 from workflow_lib.evaluation.shapes import curve_distances
 from workflow_lib.evaluation.surface_settings import NARROW, REGULARISED, UNREGULARISED, WIDE
 from workflow_lib.report.figures import COLOURS, draw_codes, draw_field, panels
+from workflow_lib.report.geodesics_figures import LOG_MAGNIFICATION
 from workflow_lib.settings import Settings
 
 SHOWN_CURVES = 10
@@ -53,7 +54,9 @@ def _paths(panel: Axes, file: Path, background: int) -> None:
     for name, curves, colour in zip(METRICS, arrays["curves"], PATH_COLOURS, strict=True):
         lines = panel.plot(*curves[:SHOWN_CURVES].T, color=colour, linewidth=1.3)
         lines[0].set_label(name)
-    panel.scatter(*curves[:SHOWN_CURVES, [0, -1]].reshape(-1, 2).T, s=9, c="black", zorder=3)
+    ends = curves[:SHOWN_CURVES, [0, -1]]
+    panel.scatter(ends[..., 0], ends[..., 1], 9, "black", zorder=3)
+    panel.figure.colorbar(field, label=LOG_MAGNIFICATION, ax=panel)
     left, right, bottom, top = field.get_extent()
     panel.set(xlim=(left, right), ylim=(bottom, top))
 
@@ -64,7 +67,7 @@ def _legend(figure: Figure, panel: Axes) -> None:
 
 
 def paths(runs: Mapping[str, Run], kind: str) -> Figure:
-    figure, axes = panels(2, len(runs), 3.8, 3.5)
+    figure, axes = panels(2, len(runs), 4.6, 3.5)
     for column, (surface, run) in zip(axes.T, runs.items(), strict=True):
         for row, panel in enumerate(column):
             _paths(panel, run.file(kind), row)

@@ -142,6 +142,41 @@ CLAIMS = {
         quantity="share of pairs that fail from the straight line, over all d",
         below=0.05,
     ),
+    "no_extreme_prior": Claim(
+        text="No training code has an extreme prior density",
+        source=_APPENDIX,
+        published="comparable values, none nearly zero",
+        quantity=f"{_DEPTH}, under the conformal metric, largest over d",
+        below=2,
+    ),
+    "conformal_scales": Claim(
+        text="Under the conformal metric SciPy stays efficient as d grows",
+        source=_FIGURE_4,
+        published="highly efficient, even when d increases",
+        quantity="log10 of the time at the highest d over that at the lowest",
+        below=1,
+    ),
+    "graph_helps": Claim(
+        text="The graph curve is often a good enough start for SciPy",
+        source=f"{METRIC_PAPER}, App. E.1",
+        published="in many cases",
+        quantity="share of conformal pairs that it solves, of those that fail from the straight line",
+        above=0.25,
+    ),
+    "uncertainty_dominates": Claim(
+        text="The pull-back's extreme values come from its RBF uncertainty term",
+        source=_FIGURE_4,
+        published="the second term becomes large",
+        quantity="its share of the trace on the ten most magnified codes, at the highest d",
+        above=0.5,
+    ),
+    "equation_cheaper": Claim(
+        text="The geodesic equation is cheaper to evaluate under the conformal metric",
+        source=f"{METRIC_PAPER}, sections 5 and 6.3, App. E.4",
+        published="significantly",
+        quantity="the pull-back's time over the conformal's, least over d",
+        above=2,
+    ),
 }
 
 STUDY = Study(

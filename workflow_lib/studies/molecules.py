@@ -66,7 +66,7 @@ _SECTION = f"{METRIC_PAPER}, section 6.5"
 CLAIMS = {
     "paths_follow": Claim(
         text="Shortest paths between molecules respect the nonlinear structure of their codes",
-        source=f"{_SECTION}, Figs. 7 and 14",
+        source=f"{_SECTION}, Figs. 7 and 14, Table 4",
         published="shown in 3D views",
         quantity="a path's largest distance to the held-out codes, geodesics over straight lines",
         below=1,

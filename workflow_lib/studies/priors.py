@@ -101,7 +101,7 @@ def plan(settings: PriorsSettings, setup: Setup) -> dict[str, Any]:
     return {"runs": runs}
 
 
-_TABLE = f"{METRIC_PAPER}, section 6.1, Table 1"
+_TABLE = f"{METRIC_PAPER}, section 6.1, Tables 1 to 3"
 
 CLAIMS = {
     **{

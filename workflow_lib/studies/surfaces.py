@@ -93,7 +93,7 @@ CLAIMS = {
     ),
     "hole_avoided": Claim(
         text="Under both metrics shortest paths avoid a hole",
-        source=_FIGURE_3,
+        source=f"{METRIC_PAPER}, sections 5.2 and 6.2, Figs. 1 and 3",
         published="paths avoid regions of zero density",
         quantity="paths that cross the centre over straight lines that do, the worse metric",
         below=0.5,
