@@ -273,3 +273,13 @@ def test_ms_ssim_matches_its_definition_by_scipys_filters(shape):
         expected, a, b = expected * index.mean() ** weight, halve(a), halve(b)
     assert ours.item() == pytest.approx(expected, rel=1e-4) and expected < 0.9
     assert term.similarity(x[None], x[None]).item() == pytest.approx(1)
+
+
+def test_detaching_the_forces_keeps_an_hvaes_loss_but_not_its_gradient():
+    exact, quick = build("HVAE"), build("HVAE", flow={"detach_forces": True})
+    quick.load_state_dict(exact.state_dict())
+    x, noise = torch.rand(3, 6).double(), randn(3, 2, 2)
+    losses = [loss_of(model, x, noise) for model in (exact, quick)]
+    sum(losses).backward()
+    assert losses[0] == losses[1]
+    assert not torch.allclose(exact.decoder[0].weight.grad, quick.decoder[0].weight.grad)

@@ -21,6 +21,7 @@ from workflow_lib.evaluation.augmentation.settings import (
     VAE,
     WARPS,
 )
+from workflow_lib.report.family_figures import literal
 from workflow_lib.report.figures import COLOURS, panels
 from workflow_lib.report.tables import SPREAD, over_repeats
 from workflow_lib.report.writer import SectionWriter
@@ -88,8 +89,8 @@ def _gain_figure(table: pd.DataFrame, by: str) -> Figure:
             place, colour = methods.index(line.method), palette[line.method]
             panel.plot([line.low, line.high], [place, place], color=colour)
             panel.plot(line.gain, place, "o", color=colour)
-        panel.set(title=level, xlabel="points gained on the baseline")
-    axes[0, 0].set_yticks(range(len(methods)), methods)
+        panel.set(title=literal(str(level)), xlabel="points gained on the baseline")
+    axes[0, 0].set_yticks(range(len(methods)), list(map(literal, methods)))
     axes[0, 0].set_ylim(len(methods) - 0.5, -0.6)
     return figure
 

@@ -18,6 +18,7 @@ from workflow_lib.report.augmentation_exhibits import (
     report_gains,
     report_generators,
 )
+from workflow_lib.report.family_figures import literal
 from workflow_lib.report.figures import panels
 from workflow_lib.report.writer import SectionWriter, write_section
 
@@ -65,7 +66,7 @@ def _curves(best: pd.DataFrame) -> Figure:
     palette = colours(best["method"])
     for method, lines in best.groupby("method", sort=False):
         values = lines.groupby(SIZE)["test"].agg(["mean", "min", "max"])
-        panel.plot(values["mean"], "o-", color=palette[method], label=method)
+        panel.plot(values["mean"], "o-", color=palette[method], label=literal(method))
         panel.fill_between(
             values.index,
             values["min"],

@@ -21,6 +21,11 @@ MARKERS = "osD^vP"
 CELL = 0.27  # inches an image
 
 
+def literal(name: str) -> str:
+    """A user's name as a label: Matplotlib would read dollar signs as mathematics."""
+    return name.replace("$", r"\$")
+
+
 def quality(rows: pd.DataFrame, real: pd.Series) -> Figure:
     """A line for each model, with a dot for each sampler."""
     models, samplers = list(rows["model"].unique()), list(rows["sampler"].unique())
@@ -44,9 +49,11 @@ def quality(rows: pd.DataFrame, real: pd.Series) -> Figure:
         major_formatter=StrMethodFormatter("{x:g}"),
         minor_formatter=NullFormatter(),
     )
-    axes[0].set_yticks(range(len(models)), models)
+    axes[0].set_yticks(range(len(models)), list(map(literal, models)))
     handles = axes[0].get_lines()[1:]
-    figure.legend(handles, samplers, loc="outside upper center", ncols=len(samplers))
+    figure.legend(
+        handles, list(map(literal, samplers)), loc="outside upper center", ncols=len(samplers)
+    )
     return figure
 
 
@@ -57,8 +64,10 @@ def samples(strips: Strips) -> Figure:
     blank = np.zeros_like(next(iter(drawn.values())))
     figure, (axes,) = panels(1, len(samplers), 0.5 + CELL * len(blank), 0.4 + CELL * len(models))
     for panel, sampler in zip(axes, samplers, strict=True):
-        draw_strips(panel, {model: drawn.get((model, sampler), blank) / 255 for model in models})
-        panel.set_title(sampler)
+        draw_strips(
+            panel, {literal(model): drawn.get((model, sampler), blank) / 255 for model in models}
+        )
+        panel.set_title(literal(sampler))
         panel.tick_params(labelleft=panel is axes[0])
     return figure
 
@@ -71,6 +80,8 @@ def reconstructions(strips: Strips) -> Figure:
     parts = [names[first : first + count] for first in range(0, max(1, len(names)), count)]
     figure, (axes,) = panels(1, len(parts), 1.5 + CELL * len(originals), 0.2 + CELL * (count + 1))
     for panel, part in zip(axes, parts, strict=True):
-        draw_strips(panel, {"test images": originals} | {name: copies[name] for name in part})
+        draw_strips(
+            panel, {"test images": originals} | {literal(name): copies[name] for name in part}
+        )
         panel.set_anchor("N")
     return figure

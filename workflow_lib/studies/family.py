@@ -163,7 +163,7 @@ STUDY = Study(
             "shared": {"latent_dim": 2, "hidden": [16]},
             "training": {"epochs": 1, "learning_rate": 0.01},
             "sampling": {"flow_steps": 2, "flow_width": 8, "centres": 20, "transitions": 4},
-            "judge": {"channels": [2], "features": 8, "steps": 5},
+            "judge": {"channels": [8], "features": 16, "steps": 5},
             "scores": {"samples": 20, "likelihood_images": 4, "likelihood_draws": 2},
             "models_per_job": 23,
         },

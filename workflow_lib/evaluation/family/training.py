@@ -60,5 +60,5 @@ def train_members(
             save_model(model, folder)
 
     for index, member in enumerate(members):
-        for stack in [seeds] if x.is_cuda else [[seed] for seed in seeds]:
+        for stack in [seeds] if x.is_cuda or settings.stack else [[seed] for seed in seeds]:
             fit(index, member, stack)
