@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -120,19 +121,18 @@ def counterpart(name: str, own: VAE) -> Any:
     return model.train()
 
 
-def peer_step(name: str, model: VAE, x: Tensor, fused: bool | None) -> Callable[[], None] | None:
-    """A step on the batch `x`, with a backward pass for each optimiser as in pythae's trainers.
+def peer_trainer(name: str, model: VAE, fused: bool | None) -> tuple[VAE, Callable[[Tensor], None]]:
+    """A copy of `model`, and pythae's step on a batch, which trains the copy's networks.
 
-    None if pythae has no such model. Its trainers leave `fused` at None.
+    As in pythae's trainers, each optimiser has a backward pass. Those leave `fused` at None.
     """
-    if name not in counterparts(model.settings):
-        return None
+    players: dict[str, list[nn.Module]]
     if name == "RHVAE":
         peer = Peer(model)
-        theirs, players = peer.model.train(), {"loss": [peer.weights]}
+        own, theirs, players = peer.weights, peer.model.train(), {"loss": [peer.weights]}
     else:
-        theirs = counterpart(name, copy.deepcopy(model))
-        players, x = {"loss": [theirs]}, x[:, None]
+        theirs = counterpart(name, own := copy.deepcopy(model))
+        players = {"loss": [theirs]}
     if name in ("FactorVAE", "adversarial AE"):
         players = {"autoencoder_loss": [theirs.encoder, theirs.decoder]}
     elif name in ("RAE-L2", "VAE-GAN"):
@@ -144,12 +144,19 @@ def peer_step(name: str, model: VAE, x: Tensor, fused: bool | None) -> Callable[
         for loss, modules in players.items()
     }
 
-    def step() -> None:
-        output = theirs({"data": x.detach()}, epoch=1, dataset_size=60_000)
+    def step(x: Tensor) -> None:
+        output = theirs({"data": x.detach()[:, None]}, epoch=1, dataset_size=60_000)
         for loss, optimiser in optimisers.items():
             optimiser.zero_grad()
             output[loss].backward(retain_graph=len(optimisers) > 1)
         for optimiser in optimisers.values():
             optimiser.step()
 
-    return step
+    return own, step
+
+
+def peer_step(name: str, model: VAE, x: Tensor, fused: bool | None) -> Callable[[], None] | None:
+    """pythae's step on the batch `x`; None if it has no such model."""
+    if name not in counterparts(model.settings):
+        return None
+    return partial(peer_trainer(name, model, fused)[1], x)
