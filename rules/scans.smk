@@ -1,11 +1,6 @@
 SCAN_CHECKS = [job.folder for job in WORKFLOW.jobs.values() if job.rule == "check_scans"]
 
 
-def after_the_checks(wildcards):
-    """A scan waits for the checks, but a new check does not make it run again."""
-    return [] if Path(planned(wildcards).folder).exists() else SCAN_CHECKS
-
-
 # Simulate a cohort from the template, with known atrophy.
 rule simulate_cohort:
     input:
@@ -48,7 +43,8 @@ rule check_scans:
 rule preprocess_scan:
     input:
         planned_inputs,
-        after_the_checks,
+        # A scan waits for the checks, but a new check does not make it run again.
+        checks=lambda wildcards: [] if Path(planned(wildcards).folder).exists() else SCAN_CHECKS,
     output:
         directory("results/store/preprocess_scan/{job}"),
     log:

@@ -33,7 +33,7 @@ Tool = Callable[[Path, Path, np.ndarray], tuple[float, np.ndarray]]
 @dataclass(frozen=True)
 class Timing:
     method: str
-    seconds: float  # of CPU; infinite if the limit ended it
+    seconds: float  # of CPU; infinite if the limit, or a crash, ended it
     mean_error_mm: float  # over the brain
     max_error_mm: float
 
@@ -71,11 +71,17 @@ def _ours(scan: Path, template: Path, points: np.ndarray) -> tuple[float, np.nda
 
 
 def _antspyx(scan: Path, template: Path, points: np.ndarray) -> tuple[float, np.ndarray]:
-    """Clinica's recipe: N4 with a spline distance of 600 mm, then the quick affine."""
+    """N4, then Clinica's quick affine.
+
+    N4 gets a mask and a mesh of one span, which spares it work: Clinica gives it no mask and a
+    spline distance of 600 mm.
+    """
     import ants
 
     start = time.process_time()
-    corrected = ants.n4_bias_field_correction(ants.image_read(str(scan)), spline_param=600)
+    image = ants.image_read(str(scan))
+    mask = ants.get_mask(image, cleanup=0)
+    corrected = ants.n4_bias_field_correction(image, mask, spline_param=[1, 1, 1])
     found = ants.registration(
         ants.image_read(str(template)),
         corrected,
