@@ -14,11 +14,20 @@ from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.own.data import Data
 from workflow_lib.data.own.scaling import Scaling
 from workflow_lib.data.settings import DataError
+from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.own.settings import EmbeddingSettings
 from workflow_lib.linear.pca import Whitening
 from workflow_lib.models.densities import gaussian_log_density
+from workflow_lib.models.latent_space import calibrate
 from workflow_lib.models.likelihoods import GaussianLikelihood
-from workflow_lib.models.settings import ModelSettings, TrainingSettings
+from workflow_lib.models.precision import fit_precision, save_precision
+from workflow_lib.models.settings import (
+    CalibrationSettings,
+    ModelSettings,
+    PrecisionSettings,
+    TrainingSettings,
+)
+from workflow_lib.models.storage import load_codes, save_codes, save_model
 from workflow_lib.models.trainer import train
 from workflow_lib.models.vae import VAE
 
@@ -26,7 +35,8 @@ FEWEST_ROWS = 20
 NOISY_ROWS = 8192  # a smaller training set is repeated up to this, with other noise each time
 FEWEST_STEPS, STEPS_A_ROW = 500, 4  # longer training learns a small set by heart
 PCA_ROWS = 5000  # at most, to fit the components
-SCORED_ROWS = 2000  # at most
+SCORED_ROWS = 2000  # at most; also of the training codes that mixtures are fitted to
+CODES_A_CENTRE = 15  # of the RBF network behind the pull-back metric
 
 
 def hold_out(data: Data, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -122,6 +132,24 @@ def fit_vae(
         model, copies.to(device), training.model_copy(update={"epochs": epochs}), seed, checkpoint
     )
     return model.cpu().requires_grad_(False)
+
+
+def save_space(folder: Path, model: VAE, train: Samples, seed: int) -> None:
+    """Save the model as a `LatentSpace`, whose codes are some of the training rows'."""
+    kept = train.take(np.random.default_rng(seed).permutation(len(train))[:SCORED_ROWS])
+    save_model(model, folder)
+    save_codes(model, kept, folder)
+    codes = load_codes(folder)[0].double()
+    model = model.double()
+    centres = min(PrecisionSettings().centres, len(codes.unique(dim=0)) // CODES_A_CENTRE + 1)
+    log_variance = model.decoder(codes).chunk(2, -1)[1]
+    precision = fit_precision(
+        codes, log_variance, PrecisionSettings(centres=centres, iterations=30), seed
+    )
+    save_precision(precision, folder)
+    # With the largest factor set to 1, a single outlier would flatten the whole metric.
+    calibration = calibrate(model, precision, codes, CalibrationSettings(quantile=0.95))
+    (folder / "calibration.json").write_text(calibration.model_dump_json(), encoding="utf-8")
 
 
 def fidelity(x: np.ndarray, held_out: np.ndarray, model: VAE) -> dict[str, dict[str, float]]:

@@ -19,3 +19,11 @@ class EmbeddingSettings(Settings):
     )
     steps: PositiveInt = Field(3000, description="Of Adam, at most; few rows get fewer")
     learning_rate: PositiveFloat = Field(4e-3, description="Adam's step size")
+
+
+class DistanceSettings(Settings):
+    """Geodesic distances among the rows; of a larger data set, among a random sample of them."""
+
+    grid_rows: int = Field(1000, ge=20, le=5000, description="Rows measured at d = 2, on a grid")
+    resolution: int = Field(100, ge=10, le=400, description="Nodes along a side of that grid")
+    solver_rows: int = Field(150, ge=20, le=2000, description="Rows measured at d > 2, in pairs")
