@@ -96,7 +96,7 @@ def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
         f"Over the standard normal, the energy-based prior gains {span(means['energy'])} nats of "
         f"test log-likelihood and the VampPrior {span(means['vamp'])}, after "
         f"{span(nll.index.unique('inputs').map(lambda inputs: _epochs(section, inputs)))} epochs. "
-        f"The paper has 1.82–3.81 and 2.1–5.34 after {EPOCHS}."
+        f"The paper's four rows have 1.82–3.81 and 2.1–5.34, after {EPOCHS}."
     )
 
 
@@ -123,9 +123,11 @@ def _claims(section: SectionWriter, nll: pd.DataFrame, rows: pd.DataFrame) -> No
             section.claim(f"values {name}", distance, limit=short)
             section.claim(f"gain {name}", scores["standard"] - scores["energy"])
     shortfall = (nll["energy"] - nll["vamp"]).unstack(ROW)
-    section.claim("comparable", shortfall.max(axis=1, skipna=False))
+    missing = len(set(PUBLISHED) - set(shortfall.columns))
+    partial = f"{missing} of the table's rows were not run" if missing else None
+    section.claim("comparable", shortfall.max(axis=1, skipna=False), limit=partial)
     lead = nll[["standard", "energy"]].min(axis=1, skipna=False) - nll["vamp"]
-    section.claim("vamp_best", lead.unstack(ROW).min(axis=1, skipna=False))
+    section.claim("vamp_best", lead.unstack(ROW).min(axis=1, skipna=False), limit=partial)
     ratios = rows[rows["measure"] == "largest log ratio"]
     if len(ratios):
         section.claim("bounded", ratios.groupby("seed")["value"].max())

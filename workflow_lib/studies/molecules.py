@@ -102,7 +102,7 @@ STUDY = Study(
     ),
     MoleculesSettings,
     {
-        "reference": {"training": {"epochs": 300}},
+        "reference": {"repeats": 3, "width": 64, "training": {"epochs": 110}},
         "laptop": {
             "repeats": 1,
             "width": 64,

@@ -168,11 +168,11 @@ STUDY = Study(
     ),
     PriorsSettings,
     {
-        "reference": {
+        "reference": {  # the convolutional rows need a GPU
+            "inputs": ["whitened"],
             "repeats": 3,
-            "pixel_training": {"epochs": 8},
-            "whitened_training": {"epochs": 25},
-            "evidence": {"samples": 150},
+            "whitened_training": {"epochs": 20},
+            "evidence": {"samples": 60, "constant_draws": 2**17},
         },
         "laptop": {
             "datasets": ["mnist-5k"],
