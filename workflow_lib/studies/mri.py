@@ -166,12 +166,13 @@ def _reduced(steps: int, counts: list[int], epochs: int, **changes: Any) -> dict
 
 SCALES: dict[Scale, dict[str, Any]] = {
     "reference": _reduced(
-        400,
-        [500, 2000],
-        100,
+        150,
+        [100, 500],
+        60,
         repeats=3,
-        splits={"small": 20},
-        search={"draws": 4},
+        splits={"small": 20, "folds": 3},
+        search={"draws": 4, "most_convolutions": 1, "widest": 8},
+        generator={"hidden": [8, 16, 32, 32]},
         preprocessing={"shape": [42, 52, 44], "full_shape": [84, 104, 89]},
     ),
     "laptop": _reduced(
@@ -224,7 +225,13 @@ STUDY = Study(
     scales_with(
         {},
         paper={"cohort": {"simulation": {"size": 764}}},
-        reference={"cohort": {"simulation": {"size": 300}}, "splits": {"test_per_class": 50}},
+        reference={
+            "cohort": {"simulation": {"size": 240}},
+            "splits": {"test_per_class": 40, "small": None},
+            "search": {"draws": 0},
+            "training": {"epochs": 30},
+            "preprocessing": {"shape": [21, 26, 22], "keep_full": False},
+        },
         smoke={"cohort": {"simulation": {"size": 16, "atrophy": 0}}},
     ),
     plan,

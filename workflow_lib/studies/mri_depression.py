@@ -16,7 +16,19 @@ STUDY = Study(
     MRISettings,
     scales_with(
         {"cohort": {"name": "ds002748"}, "splits": {"small": None}},
-        reference={"arms": {"full": False}, "search": {"draws": 0}},
+        reference={
+            "arms": {
+                "full": False,
+                "published": [100],
+                "alone": [],
+                "vae": [],
+                "warps": [100],
+                "mixes": [],
+            },
+            "network": {"steps": 80, "checks": 4},
+            "search": {"draws": 0},
+            "training": {"epochs": 40},
+        },
     ),
     plan,
     by_default=False,

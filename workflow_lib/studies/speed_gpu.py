@@ -60,7 +60,8 @@ def plan(settings: GPUSettings, setup: Setup) -> dict[str, Any]:
     generator: ModelSettings = scans.generator_of(PUBLISHED).model
     stacks["3D RHVAE, stack of 2"] = generator, (8, *scans.preprocessing.shape), 2
 
-    small = mri.STUDY.at("smoke" if toy else "reference", {"preprocessing": {"keep_full": False}})
+    shape = {} if toy else {"preprocessing": {"shape": [42, 52, 44]}}
+    small = mri.STUDY.at("smoke" if toy else "reference", shape)
     cohort = cohort_job(setup, small.cohort, small.preprocessing)
     splits = SplitSettings(folds=2, small=None)
     deal = Job(
