@@ -117,7 +117,7 @@ def _fit(section: SectionWriter, rows: pd.DataFrame) -> None:
         "stack's wall time over its models, and include waiting for jobs that share the card.",
     )
     parts = [
-        f"{measure} {table.loc[row, 'model']} ({table.loc[row, measure]:.4g})"
+        f"{measure} is {table.loc[row, 'model']} ({table.loc[row, measure]:.4g})"
         for measure, sign in (("reconstruction RMSE", -1), ("log p(x)", 1), ("code accuracy", 1))
         if table[measure].notna().any()
         for row in [(sign * table[measure]).idxmax()]
