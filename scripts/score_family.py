@@ -33,7 +33,7 @@ def main(
     device: Device,
 ) -> None:
     splits, target = load_splits(data, development), resolve_device(device)
-    rows, critic = Rows(context, target), Judge(judged, judge, splits, settings.samples, target)
+    rows, critic = Rows(context, target), Judge(judged, judge, splits, settings, target)
     if NO_SAMPLER in built_in:  # so that the report need not read the models' large folder
         (out / "training").mkdir()
         shutil.copy(trained / "rows.json", out / "training")

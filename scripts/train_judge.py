@@ -6,7 +6,13 @@ import torch
 
 from workflow_lib.evaluation.family.judge import Judge, load_splits, train_judge
 from workflow_lib.evaluation.family.scoring import SHOWN, strip
-from workflow_lib.evaluation.family.settings import JUDGE, NO_SAMPLER, REAL, JudgeSettings
+from workflow_lib.evaluation.family.settings import (
+    JUDGE,
+    NO_SAMPLER,
+    REAL,
+    JudgeSettings,
+    ScoreSettings,
+)
 from workflow_lib.evaluation.family.strips import save_strips
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.samplers import subset
@@ -19,14 +25,14 @@ def main(
     data: Path,
     development: bool,
     settings: JudgeSettings,
-    samples: int,
+    scores: ScoreSettings,
     context: Context,
     device: Device,
 ) -> None:
     splits, target = load_splits(data, development), resolve_device(device)
     rows, seed = Rows(context, target), int(context["seed"])
     accuracy = train_judge(splits, settings, seed, target, out)
-    judge = Judge(out, settings, splits, samples, target)
+    judge = Judge(out, settings, splits, scores, target)
     rows.add(JUDGE, {"accuracy": accuracy, "samples": judge.count}, sampler=NO_SAMPLER)
     rows.add(REAL, judge.measures(subset(judge.train, judge.count, seed)), sampler=NO_SAMPLER)
     rows.save(out)

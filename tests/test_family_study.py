@@ -220,6 +220,8 @@ def test_own_methods_join_the_tables_and_failures_are_rows(methods, run, tmp_pat
     assert "crash: ZeroDivisionError: division by zero (broken0.py, line 2)" in reasons
     assert "training diverged" in reasons and "must give shape (20, 2)" in reasons
     assert section.findings[0].startswith("Runs that failed") and "AE (1)" in section.findings[0]
+    copies = rows[(rows["method"] == "training images") & (rows["measure"] == "copies")]
+    assert list(copies["value"]) == [100]
     bounds = rows[rows["measure"] == "ELBO"].groupby("method")["value"].mean()
     (claim,) = (claim for claim in section.claims if "autoregressive" in claim.claim)
     assert f"nats: {bounds['IAF'] - bounds['VAE']:.3g} " in claim.measured

@@ -57,9 +57,8 @@ def plan(settings: FamilySettings, setup: Setup) -> dict[str, Any]:
         "context": {"dataset": settings.dataset, "seed": seeds[0]},
         "device": setup.device,
     }
-    samples = settings.scores.samples
     judged = Job(
-        "train_judge", settings.dataset, **shared, settings=settings.judge, samples=samples
+        "train_judge", settings.dataset, **shared, settings=settings.judge, scores=settings.scores
     )
     # A user's file has jobs of its own, so that an edit reruns nothing else.
     samplers: dict[str, dict[str, Any]] = {
@@ -141,10 +140,23 @@ STUDY = Study(
     {
         "reference": {
             "repeats": 3,
-            "training": {"epochs": 8},
-            "sampling": {"flow_steps": 600},
-            "judge": {"steps": 1500},
-            "scores": {"samples": 5000, "likelihood_images": 2000, "likelihood_draws": 100},
+            "shared": {"hidden": [192], "auxiliary": 64},
+            "training": {"epochs": 1, "batch_size": 64, "learning_rate": 0.002},
+            "sampling": {
+                "codes": 5000,
+                "flow_steps": 150,
+                "flow_width": 64,
+                "centres": 500,
+                "transitions": 20,
+            },
+            "judge": {"channels": [16, 32], "features": 64, "steps": 1000},
+            "scores": {
+                "samples": 1000,
+                "compared": 100,
+                "likelihood_images": 500,
+                "likelihood_draws": 40,
+            },
+            "models_per_job": 6,
         },
         "laptop": {
             "repeats": 1,

@@ -12,7 +12,7 @@ from workflow_lib.evaluation.augmentation.arms import Part, TrainingSet
 from workflow_lib.evaluation.augmentation.fitting import fit_network
 from workflow_lib.evaluation.augmentation.memorisation import COPY_RATIO
 from workflow_lib.evaluation.augmentation.settings import NetworkSettings
-from workflow_lib.evaluation.family.settings import JudgeSettings
+from workflow_lib.evaluation.family.settings import JudgeSettings, ScoreSettings
 from workflow_lib.models.networks import encoder_network
 from workflow_lib.models.samplers import subset
 from workflow_lib.models.settings import ModelSettings
@@ -73,20 +73,21 @@ def covered(points: Tensor, cloud: Tensor) -> float:
 
 
 class Judge:
-    """Compares samples with `count` test images, and with all training images, on `device`."""
+    """Compares samples with as many test images, and with all training images, on `device`."""
 
     def __init__(
         self,
         folder: Path,
         settings: JudgeSettings,
         splits: Splits,
-        count: int,
+        scores: ScoreSettings,
         device: torch.device,
     ) -> None:
         self.body = _body(splits.train.x.shape[1:], settings).to(device).requires_grad_(False)
         self.body.load_state_dict(load_file(folder / "judge.safetensors"))
         self.train = _on(splits.train, device)
-        test = subset(_on(splits.test, device), count, 0)
+        self.compared, self.norms = scores.compared, self.train.flatten(1).norm(dim=1).square()
+        test = subset(_on(splits.test, device), scores.samples, 0)
         self.count, self.real = len(test), self.features(test)
         self.unseen = self._to_training(test).median()
 
@@ -94,8 +95,10 @@ class Judge:
         return torch.cat([self.body(part) for part in x.split(CHUNK)])
 
     def _to_training(self, x: Tensor) -> Tensor:
-        """The pixel distance to the nearest training image, for the first CHUNK samples."""
-        return torch.cdist(x[:CHUNK].flatten(1), self.train.flatten(1)).amin(1)
+        """The pixel distance to the nearest training image, for the first `compared` samples."""
+        x = x[: self.compared].flatten(1)  # torch.cdist would copy the training images each time
+        squares = torch.addmm(self.norms, x, self.train.flatten(1).T, alpha=-2).amin(1)
+        return (squares + x.square().sum(1)).clamp(min=0).sqrt()
 
     def measures(self, x: Tensor) -> dict[str, float]:
         """Quality, coverage and memorisation of samples in random order; shares are in percent."""

@@ -33,5 +33,6 @@ class ScoreSettings(Settings):
     """The sizes of the measurements."""
 
     samples: int = Field(10_000, ge=10, description="From each sampler, and as many test images")
+    compared: PositiveInt = Field(1000, description="Of those, compared with every training image")
     likelihood_images: PositiveInt = Field(10_000, description="Test images for log p(x), at most")
     likelihood_draws: PositiveInt = Field(1000, description="Importance samples for each")
