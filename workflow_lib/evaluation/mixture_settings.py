@@ -20,6 +20,7 @@ class MixtureSettings(Settings):
     centres: PositiveInt = Field(120, description="k-means centres that quantise the codes")
     nodes: int = Field(2048, ge=128, description="Quadrature nodes of each LAND normaliser")
     steps: NonNegativeInt = Field(10, description="Most moves of the means in a stage of the fit")
+    pullback_elements: int = Field(64, ge=8, description="Finest mesh of a pull-back geodesic")
     test_points: PositiveInt | None = Field(None, description="Test codes scored; null for all")
     resolution: int = Field(80, ge=8, le=400, description="Points a side of the figures' grid")
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ from workflow_lib.evaluation.clusters import matched_f1
 from workflow_lib.evaluation.mixture_settings import CLASSIFIER, NEIGHBOURS, Fit, MixtureSettings
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.latent_space import LatentSpace
+from workflow_lib.runtime import progress
 
 MOST_COMPONENTS = 8  # that BIC chooses from
 MARGIN = 0.15  # of the figures' grid around the codes
@@ -86,6 +88,9 @@ def fit_lands(
     seed: int,
 ) -> Mixture:
     metric, began = space.metrics[str(fit.metric)], time.process_time()
+    options: dict[str, Any] = {}
+    if fit.metric == "pull-back":
+        options["max_elements"] = settings.pullback_elements
     with warnings.catch_warnings(action="ignore", category=geometry.ConvergenceWarning):
         land = geometry.fit_land(
             metric,
@@ -95,6 +100,7 @@ def fit_lands(
             nodes=settings.nodes,
             steps=settings.steps,
             seed=seed,
+            **options,
         )
     measures = {
         "seconds": time.process_time() - began,
@@ -178,7 +184,7 @@ def compare(
             out / "plane.npz", grid=grid, regions=regions, codes=space.codes, labels=space.labels
         )
     baseline = None
-    for index, fit in enumerate(fits):
+    for index, fit in enumerate(progress(fits, "mixtures")):
         points = training_points(space.codes, settings.centres if fit.quantised else None, seed)
         try:
             mixture = (

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 SUBSET = 500  # points in the early stages
 RADIUS, LAST_RADIUS, SHRINK = 0.5, 0.15, 0.4  # of a mean's move, in SD of its points
-NEGLIGIBLE = 1e-4  # on more points than that, a pair with less responsibility is solved only once
-GAIN = 1e-3  # nats a point: a stage ends when the next step promises less
+NEGLIGIBLE = 1e-4  # a pair with less responsibility is solved only once in a stage
+GAIN = 1e-3  # nats a point: a stage ends when a step promises less, or under one nat in all
 POOR = 0.25  # a step that keeps less of its promise shrinks every radius
 FEWEST_NODES, NODES_A_PARAMETER = 128, 12  # a fit on fewer nodes would fit their noise
 NOTABLE_ERROR = 0.05
@@ -174,7 +174,7 @@ def _stage(
     model = LinearModel(whitened(means, logs), slopes, log_weights, land.weights.log(), identity)
     model, _ = model.maximised()
     live = torch.ones_like(converged)
-    live[:, :n] = (model.log_joint().softmax(0) > NEGLIGIBLE) | (n <= SUBSET)
+    live[:, :n] = model.log_joint().softmax(0) > NEGLIGIBLE
     # A stale Log would reward a mean for leaving its nodes; no density at all is a lower bound.
     model = replace(model, logs=torch.where(live[..., None], model.logs, FAR))
     paths, radii = select(paths, live.flatten()), torch.full_like(units[:, 0, 0], radius)
@@ -182,7 +182,7 @@ def _stage(
         before = model.value()
         planned, moves = model.maximised(radii)
         promise = (planned.value(moves) - before).item()
-        if promise < GAIN or step == steps:
+        if (settled := promise < max(GAIN, 1 / n)) or step == steps:
             break
         moved = (means + (units @ moves[..., None])[..., 0]).to(means)
         paths = land.solver(moved[:, None].expand_as(ends)[live], ends[live], initial=paths)
@@ -208,5 +208,5 @@ def _stage(
         covariances=torch.cholesky_inverse(torch.linalg.cholesky(roots @ roots.mT)),
         guides=list(map(Guide, spreads, nodes, exponents)),
         unconverged=in_doubt(joint.T, converged[:, :n].T).double().mean().item(),
-        converged=promise < GAIN,
+        converged=settled,
     )

@@ -26,7 +26,9 @@ def bind(solver: Solver, metric: Metric, points: Tensor, options: dict[str, Any]
 
     def solve(start: Tensor, end: Tensor, initial: Geodesics | None = None) -> Geodesics:
         if initial is not None:
-            return solver(metric, start, end, initial=initial, **options)
+            # A warm start never coarsens its mesh, which would grow finer round after round.
+            curves = [part.remeshed(max(4, part.elements // 2)) for part in initial.curves]
+            return solver(metric, start, end, initial=replace(initial, curves=curves), **options)
         if graph is None:
             return solver(metric, start, end, initial=None, codes=codes, **options)
         paths = solver(metric, start, end, initial=graph.routes(start, end), **options)

@@ -34,10 +34,13 @@ def summarise(
                 f"{number(likelihood[LAND_ALL.name].mean())}, and the GMM's on the same codes "
                 f"{number(likelihood[GMM_ALL.name].mean())}."
             )
-            section.claim("all_codes_prohibitive", seconds[LAND_ALL.name] / 60)
+            section.claim("all_codes_prohibitive", seconds[LAND_ALL.name].dropna() / 60)
 
 
 def _pullback(section: SectionWriter, rows: pd.DataFrame) -> None:
+    seeds = rows.loc[rows["method"] == LAND_PULLBACK.name, "seed"]
+    rows = rows[rows["seed"].isin(seeds)]
+
     def ratio(measure: str) -> pd.Series:
         values = by_repeat(rows, measure)
         return values[LAND_PULLBACK.name] / values[LAND.name]
@@ -46,7 +49,8 @@ def _pullback(section: SectionWriter, rows: pd.DataFrame) -> None:
     gain = likelihood[LAND.name] - likelihood[LAND_PULLBACK.name]
     section.finding(
         f"Under the pull-back metric the fit takes {span(ratio('seconds'))}× as long, and its test "
-        f"log-likelihood is {number(likelihood[LAND_PULLBACK.name].mean())}."
+        f"log-likelihood is {number(likelihood[LAND_PULLBACK.name].mean())} against the conformal's "
+        f"{number(likelihood[LAND.name].mean())} on the same codes."
     )
     # Smoother kernels favour the pull-back, and its roughness is what two claims are about.
     width = section.study.settings["precision.bandwidth_scale"]

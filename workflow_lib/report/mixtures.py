@@ -44,7 +44,8 @@ def add_mixtures(
         "Mean ± SD over repeats. `points` were fitted. The log-likelihood is that of a test code "
         "against dz, in nats. The adjusted Rand index (ARI) and the matched F1 compare each test "
         f"code's likeliest component with its class; {CLASSIFIER}, which is trained on the classes, "
-        "shows what the codes allow. Times are on one CPU thread.",
+        "shows what the codes allow. Times are on one CPU thread. "
+        "A row without SD has one repeat, the first.",
     )
     if len(lands := rows[rows["method"].str.startswith("LAND")]):
         shares = ["mass on grid", "mass error", "unconverged in fit", "unconverged in test"]
@@ -56,7 +57,8 @@ def add_mixtures(
             "repeat, which shares no node with the normaliser; it misses mass beyond the grid or "
             "finer than it. The mass error is the normalisers' own standard error. Unconverged "
             "points owe over 1% of their density to a geodesic that did not converge; none is "
-            "dropped. A fit has converged if its next step promised under 0.001 nats a point.",
+            "dropped. A fit has converged if its next step promised under one nat in all, "
+            "or 0.001 a point.",
         )
     likelihood, index = (by_repeat(rows, m).mean().dropna() for m in ("log-likelihood", "ARI"))
     if set(pair) <= set(likelihood.index):

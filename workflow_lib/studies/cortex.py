@@ -38,7 +38,7 @@ class CortexSettings(LatentSettings):
     log_counts: bool = Field(True, description="Model log(1 + count) rather than the count")
     latent_dims: Several[PositiveInt] = Field((2,), description="One VAE for each d")
     mixture: MixtureSettings = MixtureSettings(centres=200)
-    all_codes: bool = Field(True, description="Also fit to all codes, unquantised")
+    all_codes: int = Field(5, ge=0, description="Repeats that also fit all codes, unquantised")
 
 
 def _table(setup: Setup) -> Job | Path:
@@ -60,9 +60,12 @@ def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
     )
     data = Job("whiten", "cortex", data=cells, components=settings.components)
     fits = [kinds.GMM, kinds.LAND, kinds.LAND_FLAT]
-    fits += [kinds.GMM_ALL, kinds.LAND_ALL] * settings.all_codes
+    costly = dict.fromkeys([kinds.GMM_ALL, kinds.LAND_ALL], settings.all_codes)
     chains = chains_on(data, "cortex", settings, setup)
-    return {"cells": cells, "mixtures": mixture_jobs(chains, fits, settings.mixture, setup)}
+    return {
+        "cells": cells,
+        "mixtures": mixture_jobs(chains, fits, settings.mixture, setup, costly),
+    }
 
 
 _APPENDIX = f"{METRIC_PAPER}, App. E.6"
@@ -126,15 +129,19 @@ STUDY = Study(
     ),
     CortexSettings,
     {
-        "reference": {"repeats": 3, "mixture": {"nodes": 1024, "resolution": 56}},
+        "reference": {
+            "repeats": 3,
+            "mixture": {"nodes": 1024, "steps": 5, "resolution": 48},
+            "all_codes": 0,
+        },
         "laptop": {
             "repeats": 1,
             "training": {"epochs": 200},
-            "mixture": {"nodes": 512, "test_points": 200, "resolution": 32},
-            "all_codes": False,
+            "mixture": {"nodes": 512, "steps": 3, "test_points": 200, "resolution": 32},
+            "all_codes": 0,
         },
         "smoke": {key: CHAIN_SCALES["smoke"][key] for key in ("repeats", "training", "precision")}
-        | {"genes": 30, "components": 10, "mixture": SMOKE_MIXTURE, "all_codes": False},
+        | {"genes": 30, "components": 10, "mixture": SMOKE_MIXTURE, "all_codes": 0},
     },
     plan,
     by_default=False,

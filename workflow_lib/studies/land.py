@@ -19,8 +19,8 @@ class LandSettings(ChainSettings):
 
     latent_dims: Several[PositiveInt] = Field((2,), description="One VAE for each d")
     mixture: MixtureSettings = MixtureSettings()
-    pullback: bool = Field(True, description="Also fit under the pull-back metric")
-    all_codes: bool = Field(True, description="Also fit to all codes, unquantised")
+    pullback: int = Field(5, ge=0, description="Repeats that also fit under the pull-back metric")
+    all_codes: int = Field(5, ge=0, description="Repeats that also fit all codes, unquantised")
     scipy_share: float = Field(
         0.1, ge=0, le=1, description="Share of a fit's geodesics timed on SciPy; 0 for no timing"
     )
@@ -30,8 +30,9 @@ class LandSettings(ChainSettings):
 
 
 def plan(settings: LandSettings, setup: Setup) -> dict[str, Any]:
-    fits = [kinds.GMM, kinds.LAND, *[kinds.LAND_PULLBACK] * settings.pullback, kinds.LAND_FLAT]
-    fits += [kinds.GMM_ALL, kinds.LAND_ALL] * settings.all_codes
+    fits = [kinds.GMM, kinds.LAND, kinds.LAND_FLAT]
+    costly = {kinds.LAND_PULLBACK: settings.pullback}
+    costly |= dict.fromkeys([kinds.GMM_ALL, kinds.LAND_ALL], settings.all_codes)
     models = chains(settings, setup)
     timings = [
         Job(
@@ -46,7 +47,10 @@ def plan(settings: LandSettings, setup: Setup) -> dict[str, Any]:
         for chain in models
         if settings.scipy_share
     ]
-    return {"mixtures": mixture_jobs(models, fits, settings.mixture, setup), "timings": timings}
+    return {
+        "mixtures": mixture_jobs(models, fits, settings.mixture, setup, costly),
+        "timings": timings,
+    }
 
 
 _FIGURE_5 = f"{METRIC_PAPER}, section 6.4, Fig. 5"
@@ -101,11 +105,32 @@ STUDY = Study(
     LandSettings,
     {
         "reference": merged(CHAIN_SCALES["reference"], _SMOOTH)
-        | {"mixture": {"nodes": 1024, "test_points": 500, "resolution": 50}, "scipy_share": 0.03},
+        | {
+            "mixture": {
+                "nodes": 1024,
+                "steps": 6,
+                "pullback_elements": 16,
+                "test_points": 500,
+                "resolution": 40,
+            },
+            "scipy_share": 0.03,
+            "pullback": 1,
+            "all_codes": 1,
+        },
         "laptop": merged(CHAIN_SCALES["laptop"], _SMOOTH)
-        | {"mixture": {"nodes": 512, "test_points": 150, "resolution": 32}, "scipy_share": 0.02},
+        | {
+            "mixture": {
+                "nodes": 512,
+                "steps": 3,
+                "pullback_elements": 8,
+                "test_points": 150,
+                "resolution": 28,
+            },
+            "all_codes": 0,
+            "scipy_share": 0.02,
+        },
         "smoke": merged(CHAIN_SCALES["smoke"], _SMOOTH)
-        | {"mixture": SMOKE_MIXTURE, "all_codes": False, "scipy_share": 0},
+        | {"mixture": SMOKE_MIXTURE | {"pullback_elements": 8}, "all_codes": 0, "scipy_share": 0},
     },
     plan,
 )
