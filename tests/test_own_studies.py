@@ -32,14 +32,14 @@ def dataset(x, y=None, groups=None):
     return Data(x, y, classes, [f"r{row}" for row in range(len(x))], groups)
 
 
-def plan(study, entry, settings=None):
+def plan(study, entry, settings=None, **more):
     config = {"scale": "smoke", "studies": [study], "datasets": {"<my> $data$": entry}}
-    return plan_workflow(config | {"settings": {study: settings or {}}}, SCRIPTS)
+    return plan_workflow(config | more | {"settings": {study: settings or {}}}, SCRIPTS)
 
 
-def run(study, entry, settings=None):
+def run(study, entry, settings=None, **more):
     """Every job in this process and folder; returns the folder of the exports."""
-    for job in plan(study, entry, settings).jobs.values():
+    for job in plan(study, entry, settings, **more).jobs.values():
         if job.rule != "reference":
             launch(str(SCRIPTS / f"{job.rule}.py"), job.arguments, job.folder)
     return Path("results", "local", study, "my_data")
@@ -186,3 +186,15 @@ def test_any_name_gives_a_distinct_safe_folder():
         "data",
         "a_b-3",
     ]
+
+
+def test_a_classifier_that_always_crashes_leaves_the_others_report(table):
+    Path("own.py").write_text("def classifier(seed):\n    return 1 / 0\n")
+    two = table | {"classes": {"ill": LABELS[:1], "well": LABELS[1:]}}
+    methods = {"mine": {"kind": "classifier", "file": "own.py"}}
+    run("own_augmentation", two, {"tables": {"classifier": "k-NN"}}, methods=methods)
+    page = Path("results/report.html").read_text()
+    assert "mine, full training set: the classifier gave no result" in page
+    assert "k-NN, full training set: real samples alone give" in page
+    assert "Sensitivity is the accuracy on “well”" in page
+    assert "participant" not in page and "the search" not in page

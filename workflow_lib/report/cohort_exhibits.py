@@ -1,6 +1,6 @@
-"""The tables, figures and verdicts of a comparison on one cohort. None names a participant."""
+"""The tables and figures of a comparison on one cohort. None names a participant."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,20 +14,19 @@ from workflow_lib.evaluation.augmentation.settings import (
     SHUFFLED,
     NetworkSettings,
 )
-from workflow_lib.evaluation.claims import MIN_REPEATS
 from workflow_lib.evaluation.cohorts.dealing import SMALL, TEST, TRAIN, VALIDATION
 from workflow_lib.evaluation.cohorts.search import read_search, winners
 from workflow_lib.evaluation.rows import read_rows
-from workflow_lib.report.cohort_results import BALANCED, Results, Trial, describe_arm
+from workflow_lib.report.cohort_findings import add_findings, describe_level
+from workflow_lib.report.cohort_results import BALANCED, PLACE, Results, Trial, describe_arm
 from workflow_lib.report.figures import COLOURS, panels
 from workflow_lib.report.tables import SPREAD, over_repeats
 from workflow_lib.report.writer import SectionWriter
 
-# A trial, a population's name and a line of its table -> the source's mean and SD there.
-Published = Callable[[Trial, str, str], tuple[float, float]]
-PLACE = ["classifier", "training set", "scored on"]
+# For each population that is the source's: a trial, its name and an arm -> the mean and SD there.
+Published = Mapping[str, Callable[[Trial, str, str], tuple[float, float]]]
 INTERVALS = (
-    "The 95% intervals cover the sampling of scored participants and the luck of training; they "
+    "The 95% intervals cover the luck of the scored sample and that of training; they "
     "are not adjusted for the number of comparisons."
 )
 
@@ -36,22 +35,37 @@ def report_comparison(
     section: SectionWriter, results: Results, prefix: str = "", published: Published | None = None
 ) -> None:
     """Everything about one cohort. `prefix` keeps the files of several cohorts apart."""
-    name = results.comparison.name
-    _verdicts(section, results)
+    name, classes = results.comparison.name, results.deal.classes
+    sides = (
+        f" Sensitivity is the accuracy on “{classes[1]}”, and specificity that on “{classes[0]}”."
+        if len(classes) == 2
+        else ""
+    )
+    add_findings(section, results)
     section.table(f"{prefix}splits", _splits(results), f"{name}: {_protocol(results)}")
     for number, trial in enumerate(results.trials, 1):
+        if all(o.failure for outcomes in results.trials[trial].values() for o in outcomes):
+            continue
         section.table(
             f"{prefix}scores_{number}",
             _scores(results, trial, published),
             f"{name}: the {trial[0]} on the {trial[1]} training set. Percent, mean ± SD over "
-            "repeats; counts are added samples a class. Reading off the best line overstates a gain.",
+            "repeats; counts are added samples a class. Reading off the best line overstates a gain."
+            + sides,
         )
-    caption = (
-        f"{name}: points gained on real samples alone, with each method's count chosen in each fold "
-        f"on validation data. {INTERVALS}"
+    section.figure(
+        f"{prefix}gains",
+        _gain_figure(results),
+        f"{name}: points gained over {results.describe_reference()}, with each method's count "
+        f"chosen in each fold on validation data. {INTERVALS}",
+        headline=True,
     )
-    section.figure(f"{prefix}gains", _gain_figure(results), caption, headline=True)
-    section.table(f"{prefix}gains", _gains(results), caption)
+    section.table(
+        f"{prefix}gains",
+        _gains(results),
+        f"{name}: each arm's balanced accuracy, and its gains in points, with their intervals. An "
+        "arm helps if the interval of its gain lies above zero, and hurts if it lies below.",
+    )
     if len(strata := _strata(results)):
         section.table(
             f"{prefix}strata",
@@ -70,11 +84,14 @@ def report_comparison(
 
 def _protocol(results: Results) -> str:
     repeats, folds, _ = results.deal.parts.shape
-    kind = f"{folds}-fold cross-validation, dealt anew" if folds > 1 else "one held-out test set"
-    return (
-        f"{kind} in each repeat ({repeats} in all). The table shows the first "
-        "fold; generators, the search and the choice of counts never see a fold's test set."
+    kind = (
+        f"{folds}-fold cross-validation, dealt anew in each repeat ({repeats} in all). The table "
+        "shows the first fold."
+        if folds > 1
+        else f"one held-out test set, the same in each repeat ({repeats} in all)."
     )
+    search = ", the search" if results.comparison.search else ""
+    return f"{kind} Generators{search} and the choice of counts never see a test set."
 
 
 def _splits(results: Results) -> pd.DataFrame:
@@ -86,7 +103,7 @@ def _splits(results: Results) -> pd.DataFrame:
             age, sex = pd.to_numeric(own["age"]), own.loc[own["sex"] != "", "sex"]
             lines.append(
                 {"split": split, "class": label, "samples": len(own)}
-                | {"participants": own["participant"].nunique()}
+                | {results.unit: own["participant"].nunique()}
                 | {
                     "age": age.mean(),
                     f"age{SPREAD}": age.std(),
@@ -105,17 +122,11 @@ def _scores(results: Results, trial: Trial, published: Published | None) -> pd.D
     for population in results.populations:
         own = where(scores, {"scored on": population.name})
         table = over_repeats(own, ["arm"], list(population.measures())).set_index("arm")
-        if published:
-            pairs = [published(trial, population.name, arm) for arm in table.index]
+        if published and population.name in published:
+            pairs = [published[population.name](trial, population.name, arm) for arm in table.index]
             table[["lecture", f"lecture{SPREAD}"]] = pairs
         tables.append(table.add_prefix("external " if tables else ""))
     return pd.concat(tables, axis=1).reset_index()
-
-
-def _level(line: pd.Series) -> str:
-    if np.isnan(line["level"]):
-        return "failed"
-    return f"{line['level']:.1f}% ({line['low']:.1f} to {line['high']:.1f})"
 
 
 def _gains(results: Results) -> pd.DataFrame:
@@ -127,7 +138,7 @@ def _gains(results: Results) -> pd.DataFrame:
         gained = bool(first["reading"] and first["repeats"])
         lines.append(
             dict(zip(PLACE, place, strict=True))
-            | {"arm": describe_arm(method, real), BALANCED: _level(first)}
+            | {"arm": describe_arm(method, real), BALANCED: describe_level(first)}
             | {
                 "gain" if m == BALANCED else f"gain in {m}": str(gain) if gained else ""
                 for m, gain in zip(own["measure"], own["gain"], strict=True)
@@ -158,40 +169,8 @@ def _gain_figure(results: Results) -> Figure:
         panel.set_title(title, parse_math=False)
     axes[0, 0].set_yticks(range(len(arms)), arms)
     axes[0, 0].set_ylim(len(arms) - 0.5, -0.6)
-    figure.supxlabel("points of balanced accuracy gained on real samples alone", size="medium")
+    figure.supxlabel("points of balanced accuracy gained over real samples alone", size="medium")
     return figure
-
-
-def _verdicts(section: SectionWriter, results: Results) -> None:
-    name, table = results.comparison.name, where(results.gains, {"measure": BALANCED})
-    chance, shuffled = 100 / len(results.deal.classes), where(table, {"method": SHUFFLED})
-    for (classifier, size, population), own in table.groupby(PLACE, sort=False):
-        real = where(own, {"method": BASELINE}).iloc[0]
-        text = (
-            f"{name}, {classifier}, {size} training set{', external cohort' * (population != 'test')}: "
-            f"real samples alone give a balanced accuracy of {_level(real)}, which is "
-            f"{'above' if real['low'] > chance else 'not shown to be above'} chance."
-        )
-        for line in (
-            where(own, {"method": PUBLISHED, "real": True}).query("repeats > 0").itertuples()
-        ):
-            text += f" Adding RHVAE samples: {line.reading}, {line.gain} points"
-            few = line.repeats < MIN_REPEATS
-            text += f"; a verdict needs {MIN_REPEATS} repeats." if few else "."
-        others = where(own[own["method"] != PUBLISHED], {"real": True, "reading": "helps"})
-        text += "".join(f" Also a gain from {o.method}: {o.gain}." for o in others.itertuples())
-        section.finding(text)
-    if len(shuffled := shuffled.dropna(subset="level")):
-        above = (shuffled["low"] > chance).sum()
-        section.finding(
-            f"{name}: with shuffled labels the balanced accuracy is {shuffled['level'].mean():.1f}% "
-            f"(chance: {chance:.0f}%), and its interval lies above chance in {above} of "
-            f"{len(shuffled)} trials."
-            + " Check the data for a leak."
-            * int(above > len(shuffled) / 2)
-        )
-    if results.deal.parts.max() == SMALL and all(size != "small" for _, size in results.trials):
-        section.finding(f"{name}: a class has too few participants for a small training set.")
 
 
 def _strata(results: Results) -> pd.DataFrame:

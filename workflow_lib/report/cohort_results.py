@@ -10,12 +10,28 @@ import pandas as pd
 from workflow_lib.evaluation.augmentation.selection import Gain
 from workflow_lib.evaluation.augmentation.settings import BASELINE, FULL, REPEATED, SHUFFLED, Arm
 from workflow_lib.evaluation.claims import MIN_REPEATS
-from workflow_lib.evaluation.cohorts.dealing import Deal, read_people
+from workflow_lib.evaluation.cohorts.dealing import (
+    SMALL,
+    TEST,
+    TRAIN,
+    UNUSED,
+    VALIDATION,
+    Deal,
+    read_people,
+)
 from workflow_lib.evaluation.cohorts.outcomes import Outcome, Population, chosen, load_outcomes
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.settings import Settings
 
 BALANCED = "balanced accuracy"
+PLACE = ["classifier", "training set", "scored on"]
+PARTS = {
+    UNUSED: "unused",
+    TEST: "test",
+    VALIDATION: "validation",
+    TRAIN: "train",
+    SMALL: "train (also small)",
+}
 Trial = tuple[str, str]  # a classifier, and the size of its training set
 
 
@@ -48,10 +64,10 @@ def describe_arm(method: str, real: bool, count: int | None = None) -> str:
 
 
 class Results:
-    """Every prediction of a comparison."""
+    """Every prediction of a comparison. `unit` is the plural of what the splits keep whole."""
 
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison, self.deal = comparison, Deal.load(comparison.deal)
+    def __init__(self, comparison: Comparison, unit: str = "participants") -> None:
+        self.comparison, self.unit, self.deal = comparison, unit, Deal.load(comparison.deal)
         self.people = read_people(comparison.cohort)
         self.populations = [Population.tested(self.deal)]
         if comparison.external:
@@ -84,6 +100,17 @@ class Results:
     def reference(self, trial: Trial) -> str:
         """The real-only arm that gains are measured from: with equal steps, if they can differ."""
         return REPEATED if any(arm.method == REPEATED for arm in self.arms(trial)) else BASELINE
+
+    def describe_reference(self) -> str:
+        repeated = any(self.reference(trial) == REPEATED for trial in self.trials)
+        return "the real samples repeated" if repeated else "real samples alone"
+
+    def splits(self) -> pd.DataFrame:
+        """Each sample's part, in a column for each repeat and fold."""
+        parts = self.deal.parts
+        places = np.ndindex(parts.shape[:2])
+        table = pd.DataFrame({f"repeat {r + 1} fold {f + 1}": parts[r, f] for r, f in places})
+        return table.map(PARTS.get)
 
     def _places(self) -> Iterator[tuple[Trial, Population, dict[str, str]]]:
         for trial in self.trials:

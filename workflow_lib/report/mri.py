@@ -51,12 +51,13 @@ def summarise(
             pd.concat(map(_demographics, cohorts.values())).dropna(axis=1, how="all"),
             "Participants after quality control. Age and MMSE are mean ± SD.",
         )
-        report_comparison(section, results, published=published if "test" in theirs else None)
+        lecture = dict.fromkeys(theirs, published) if "test" in theirs else None
+        report_comparison(section, results, published=lecture)
         for null in nulls:
             _control(section, results, null)
         if "test" in theirs and study.about.claims:
             _claims(section, results, theirs)
-        write_local(section.local(), comparison, cohorts, results.deal.classes, predictions)
+        write_local(section.local(), results, cohorts, predictions)
 
 
 def _demographics(cohort: Cohort) -> pd.DataFrame:

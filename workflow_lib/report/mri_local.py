@@ -9,15 +9,13 @@ import pandas as pd
 from jinja2 import Environment
 from matplotlib.figure import Figure
 
-from workflow_lib.evaluation.cohorts.dealing import Deal
 from workflow_lib.mri.cohort import Cohort
 from workflow_lib.mri.images import write_nifti
-from workflow_lib.report.cohort_results import Comparison
+from workflow_lib.report.cohort_results import Results
 from workflow_lib.report.figures import panels
 from workflow_lib.report.tables import write_csv
 
 SHOWN = 3  # synthetic scans a class
-PARTS = np.array(["test", "validation", "train", "train (also small)", "unused"])
 PAGE = """<!doctype html>
 <meta charset="utf-8"><title>{{ title }}: local page</title>
 <body style="font: 16px/1.5 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto">
@@ -32,22 +30,16 @@ resemble the people that they were learned from.</p>
 
 
 def write_local(
-    folder: Path,
-    comparison: Comparison,
-    cohorts: Mapping[str, Cohort],
-    classes: np.ndarray,
-    predictions: Path | None,
+    folder: Path, results: Results, cohorts: Mapping[str, Cohort], predictions: Path | None
 ) -> None:
+    comparison, classes = results.comparison, results.deal.classes
     cohort, links = cohorts["test"], {"splits.csv": "Each participant's split in each fold"}
     for name, source in (("quality", comparison.cohort), ("external", comparison.external)):
         if source and (source / "local").is_dir():
             shutil.copytree(source / "local", folder / name)
             links[f"{name}/quality.html"] = "Quality control" + ", external" * (name != "quality")
-    parts = Deal.load(comparison.deal).parts
-    places = {f"repeat {r} fold {f}": PARTS[parts[r, f]] for r, f in np.ndindex(parts.shape[:2])}
     write_csv(
-        cohort.participants[["participant", "label"]].join(pd.DataFrame(places)),
-        folder / "splits.csv",
+        cohort.participants[["participant", "label"]].join(results.splits()), folder / "splits.csv"
     )
     if predictions:
         shutil.copy(predictions / "predictions.csv", folder)

@@ -27,13 +27,14 @@ from workflow_lib.report.own_data import (
 from workflow_lib.report.tables import write_csv
 from workflow_lib.report.writer import SectionWriter, write_section
 
-PARTS = np.array(["test", "validation", "train", "train", "unused"])  # by a deal's numbers
 MANY_COPIES = 0.1
 SHOWN, SHOWN_CLASSES = 8, 10
 
 
 def summarise(out: Path, study: StudyRun, comparisons: dict[str, Comparison]) -> None:
-    results = {name: Results(comparison) for name, comparison in comparisons.items()}
+    results = {
+        name: Results(comparison, "independent groups") for name, comparison in comparisons.items()
+    }
     datasets = {name: Data.load(comparison.cohort) for name, comparison in comparisons.items()}
     with write_section(out, study, combined([r.rows() for r in results.values()])) as section:
         report_reading(section, datasets)
@@ -55,12 +56,8 @@ def _report_copies(section: SectionWriter, results: Results) -> None:
 
 
 def _export_splits(results: Results, data: Data, folder: Path) -> None:
-    parts = results.deal.parts
-    places = {
-        f"repeat {r + 1} fold {f + 1}": PARTS[parts[r, f]] for r, f in np.ndindex(parts.shape[:2])
-    }
-    columns = ({"row": data.names}, {data.label: data.labels}, places)
-    write_csv(joined(*map(pd.DataFrame, columns)), folder / "splits.csv")
+    named = map(pd.DataFrame, ({"row": data.names}, {data.label: data.labels}))
+    write_csv(joined(*named, results.splits()), folder / "splits.csv")
 
 
 def _export_samples(section: SectionWriter, results: Results, data: Data, folder: Path) -> None:
