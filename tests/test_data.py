@@ -115,3 +115,8 @@ def test_whitening_matches_the_singular_value_decomposition(tmp_path):
     assert whitening.explained.sum() == pytest.approx((s[:4] ** 2).sum() / (s**2).sum())
     with pytest.raises(ValueError, match="span 2"):
         Whitening.fit(x[:3], 4)
+
+
+def test_whitening_wide_data_builds_no_covariance():
+    x = RNG.normal(size=(8, 100_000))  # whose covariance would take 80 GB
+    np.testing.assert_allclose(np.cov(Whitening.fit(x, 3).transform(x).T), np.eye(3), atol=1e-5)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 NEGLIGIBLE = 1e-12  # a share of the variance that is rounding error
+FEW_FEATURES = 1000  # their covariance is cheap, however few the samples
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,10 @@ class Whitening:
         from sklearn.decomposition import PCA
 
         flat = x.reshape(len(x), -1).astype(np.float64)
-        pca = PCA(min(components, *flat.shape), svd_solver="covariance_eigh").fit(flat)
-        rank = int((pca.explained_variance_ratio_ > 1e-12).sum())
+        wide = flat.shape[1] > max(len(flat), FEW_FEATURES)
+        solver = "full" if wide else "covariance_eigh"
+        pca = PCA(min(components, *flat.shape), svd_solver=solver).fit(flat)
+        rank = int((pca.explained_variance_ratio_ > NEGLIGIBLE).sum())
         if rank < components:
             raise ValueError(
                 f"{components} components were asked for, but the training data span {rank}"
