@@ -132,7 +132,7 @@ def test_a_table_labels_and_groups_the_files(tmp_path):
         "s10_a.png": "y", "s1_a.png": "x", "s1_b.png": "x", "s2_a.png": "y"
     }  # fmt: skip
     assert data.groups[1] == data.groups[2] and len(set(data.groups)) == 3
-    assert "no row in info.csv: 's3_a.png'" in data.notes[0]
+    assert "no row in info.csv: 1. The files: 's3_a.png'" in data.notes[0]
     assert len(load(tmp_path, "kind", pattern="*_a.png")) == 3
     (tmp_path / "info.csv").write_text("who,kind\ns1,x\ns1,y\n")
     with pytest.raises(DataError, match=r"line 3, column 'who' and line 2 both name 's1_a\.png'"):

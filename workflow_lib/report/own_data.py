@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from workflow_lib.data.own.cells import numbered
-from workflow_lib.data.own.data import Data
+from workflow_lib.data.own.data import FILES, Data
 from workflow_lib.data.own.example import EXAMPLE
 from workflow_lib.data.own.images import sides
 from workflow_lib.report.figures import SHOWN_CODES, draw_strips, literal, panels
+from workflow_lib.report.tables import write_csv
 from workflow_lib.report.writer import SectionWriter
 
 LEGEND_ENTRIES = 20  # at most
@@ -46,7 +47,14 @@ def report_reading(section: SectionWriter, datasets: Mapping[str, Data]) -> None
     section.table("data", pd.DataFrame(lines), "The data, as they were read.")
     notes = [{"data set": name, "note": n} for name, data in datasets.items() for n in data.notes]
     if notes:
-        section.table("notes", pd.DataFrame(notes), "What was left out, merged or guessed.")
+        whole, caption = pd.DataFrame(notes), "What was left out, merged or guessed."
+        shared = whole.assign(note=whole["note"].str.partition(FILES)[0])
+        if (shared["note"] != whole["note"]).any():
+            write_csv(whole, section.local() / "notes.csv")
+            caption += (
+                f" The files are named in results/local/{section.study.about.name}/notes.csv."
+            )
+        section.table("notes", shared, caption)
         section.finding(
             f"Check the {len(notes)} note{'s' * (len(notes) > 1)} on how the data were read, in this "
             "study's second table."

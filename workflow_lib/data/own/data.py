@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 Kind = Literal["table", "images", "volumes"]
+FILES = " The files: "  # ends the part of a note that may be shared: file names can name people
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from workflow_lib.data.own.arrays import Stored
 from workflow_lib.data.own.cells import fold, label_key, listed
+from workflow_lib.data.own.data import FILES
 from workflow_lib.data.own.features import looks_like_identifier
 from workflow_lib.data.own.images import IMAGES, NIFTI, read_images, read_volumes
 from workflow_lib.data.own.limits import MAX_CLASSES, check_size
@@ -23,7 +24,9 @@ def read_folder(dataset: Dataset) -> Stored:
     folder, everything = dataset.path, visible_files(dataset.path)
     files, notes = _choose(dataset, everything), []
     if unread := [p.name for p in everything if extension(p) in (".dcm", ".heic", ".pdf", ".svg")]:
-        notes.append(f"Skipped, as their format is not read: {listed(unread)}.")
+        notes.append(
+            f"Skipped, as their format is not read: {len(unread):,}.{FILES}{listed(unread)}."
+        )
     names = [path.relative_to(folder).as_posix() for path in files]
     wanted = [name for name in (dataset.label, dataset.group, dataset.id) if name]
     table = _find_table(dataset, everything, [name for name in wanted if fold(name) != FOLDER])
@@ -31,7 +34,9 @@ def read_folder(dataset: Dataset) -> Stored:
     if table is not None:
         rows = _match(table, names, dataset.id)
         if lost := [name for name, row in zip(names, rows, strict=True) if row < 0]:
-            notes.append(f"Left out, with no row in {table.path.name}: {listed(lost)}.")
+            notes.append(
+                f"Left out, with no row in {table.path.name}: {len(lost):,}.{FILES}{listed(lost)}."
+            )
         if spare := len(table) - len(set(rows[rows >= 0])):
             notes.append(f"{spare:,} rows of {table.path.name} have no file.")
         kept = np.flatnonzero(rows >= 0)
