@@ -140,6 +140,12 @@ def test_the_search_sees_only_training_participants(tmp_path):
     assert all(set(f.rows(TRAIN)) < set(fold.rows(TRAIN)) for f in inner)
 
 
+def test_the_search_has_no_more_folds_than_the_least_cohort_allows(tmp_path):
+    dealt = deal(cohort(tmp_path, (5, 5)))
+    inner = inner_folds(load_folds(tmp_path, tmp_path, 0, "full")[0], dealt.groups, 5, 0)
+    assert [sorted(fold.y[fold.rows(VALIDATION)]) for fold in inner] == [[0, 1]] * 3
+
+
 def test_the_baseline_cnn_is_conv5_fc3():
     count = sum(p.numel() for p in CNN((84, 104, 89), 2, NetworkSettings()).parameters())
     assert count == 1_916_697 - sum(NetworkSettings().cnn.widths)  # without the idle biases

@@ -11,6 +11,7 @@ import torch
 from workflow_lib.data import DataError, load
 from workflow_lib.data.own.data import Column, Data
 from workflow_lib.data.own.export import as_table, write_pictures
+from workflow_lib.evaluation.claims import About, StudyRun
 from workflow_lib.evaluation.own.cohort import comparable, in_user_units, save_cohort
 from workflow_lib.evaluation.own.embedding import Inputs, hold_out
 from workflow_lib.geometry import geodesic
@@ -18,7 +19,8 @@ from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.launch import launch
 from workflow_lib.pipeline.workflow import plan_workflow
-from workflow_lib.report.own_data import file_stems
+from workflow_lib.report.own_data import file_stems, report_reading
+from workflow_lib.report.writer import SectionWriter
 
 pytestmark = pytest.mark.filterwarnings("ignore::workflow_lib.data.DataWarning")
 SCRIPTS = Path(__file__).parents[1] / "scripts"
@@ -99,6 +101,28 @@ def test_augmentation_keeps_subjects_whole_and_exports_the_users_columns(table):
     gains = pd.read_csv("results/tables/own_augmentation_my_data_gains.csv").set_index("arm")
     assert gains.loc["real", "balanced accuracy"].startswith("100")
     assert set(gains["verdict"].dropna()) == {"cannot tell"}  # one repeat
+
+
+def test_equal_rows_of_a_coarse_table_are_different_people(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    a, b = np.arange(80) % 2, np.arange(80) // 2 % 2
+    pd.DataFrame({"a": a, "b": b, "kind": np.where(a & b, "ill", "well")}).to_csv("t.csv")
+    run("own_augmentation", {"path": "t.csv", "label": "kind"}, {"tables": {"classifier": "k-NN"}})
+    gains = pd.read_csv("results/tables/own_augmentation_my_data_gains.csv").set_index("arm")
+    assert gains.loc["real", "balanced accuracy"].startswith("100")
+
+
+def test_files_that_were_left_out_are_named_only_locally(tmp_path):
+    (folder := tmp_path / "scans").mkdir()
+    write_pictures(x := RNG.random((3, 5, 6), np.float32), dataset(x), folder)
+    (folder / "Jane Doe.dcm").touch()
+    about = About(name="own", title="", description="")
+    study = StudyRun(about=about, scale="smoke", settings={}, reductions={}, limits=[], data=[])
+    (tmp_path / "tables").mkdir()
+    report_reading(section := SectionWriter(tmp_path, study), {"mine": load(folder)})
+    shared = section.section.model_dump_json()
+    assert "format is not read: 1." in shared and "Jane" not in shared
+    assert "Jane Doe.dcm" in (tmp_path / "local" / "notes.csv").read_text()
 
 
 def test_planning_knows_images_from_tables(tmp_path):

@@ -3,8 +3,8 @@
 import math
 
 from workflow_lib.evaluation.augmentation.settings import BASELINE, FULL, PUBLISHED
+from workflow_lib.evaluation.cohorts.settings import LECTURE_COUNTS
 from workflow_lib.report.cohort_results import Trial, describe_arm
-from workflow_lib.studies.cohort_design import LECTURE_COUNTS
 
 _ARMS = [describe_arm(BASELINE, True), describe_arm(FULL, True)] + [
     describe_arm(PUBLISHED, True, count) for count in LECTURE_COUNTS

@@ -10,6 +10,7 @@ from workflow_lib.evaluation.augmentation.settings import (
     EXACT,
     FULL,
     MIXES,
+    POSTERIORS,
     PUBLISHED,
     REPEATED,
     SHUFFLED,
@@ -19,23 +20,16 @@ from workflow_lib.evaluation.augmentation.settings import (
     AutoencoderSettings,
     Changes,
     ClassifierName,
+    Counts,
     NetworkSettings,
     Trial,
     WarpSettings,
 )
-from workflow_lib.evaluation.cohorts.settings import SearchSettings, SplitSettings
+from workflow_lib.evaluation.cohorts.settings import LECTURE_COUNTS, SearchSettings, SplitSettings
 from workflow_lib.models.settings import MetricSettings, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings
 from workflow_lib.studies.base import Setup
-
-Counts = tuple[PositiveInt, ...]
-LECTURE_COUNTS = (500, 1000, 2000, 3000, 5000, 10_000)
-POSTERIORS = {
-    VAE: {"posterior": "gaussian", "objective": "exact"},
-    PUBLISHED: {"posterior": "riemannian", "objective": "published"},
-    EXACT: {"posterior": "riemannian", "objective": "exact"},
-}
 
 
 class CohortArms(Settings):

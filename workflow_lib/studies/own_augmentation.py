@@ -1,13 +1,17 @@
 """Do synthetic samples help a classifier on the user's own data?"""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from workflow_lib.data.settings import DataError
-from workflow_lib.evaluation.augmentation.settings import CNNSettings, NetworkSettings
+from workflow_lib.evaluation.augmentation.settings import (
+    ClassifierName,
+    CNNSettings,
+    NetworkSettings,
+)
 from workflow_lib.evaluation.claims import About
-from workflow_lib.evaluation.cohorts.settings import SearchSettings, SplitSettings
+from workflow_lib.evaluation.cohorts.settings import LEAST, SearchSettings, SplitSettings
 from workflow_lib.models.settings import MetricSettings, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.jobs import Job
@@ -16,7 +20,6 @@ from workflow_lib.studies.base import Setup, Study
 from workflow_lib.studies.cohort_design import CohortArms, CohortDesign, compare
 from workflow_lib.studies.own_data import own_datasets
 
-LEAST = 5  # groups of a class: two to train on, and others to choose and to score with
 _NETWORK = NetworkSettings(steps=300, checks=5, balanced=True, batch_size=32, learning_rate=3e-3)
 _TRAINING = TrainingSettings(
     epochs=200, batch_size=100, learning_rate=3e-3, clip_norm=100, stack=25
@@ -32,7 +35,7 @@ _GENERATOR = ModelSettings(
 class Models(Settings):
     """The classifier and the generators for one kind of data. The defaults are for tables."""
 
-    classifier: Literal["MLP", "CNN", "DenseNet", "random forest", "k-NN", "SVM"] = Field(
+    classifier: ClassifierName = Field(
         "MLP", description="A CNN or DenseNet needs images or volumes"
     )
     network: NetworkSettings = _NETWORK.model_copy(update={"hidden": 128})

@@ -8,12 +8,19 @@ from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.settings import Settings
 
 ClassifierName = Literal["DenseNet", "CNN", "MLP", "random forest", "k-NN", "SVM"]
+Counts = tuple[PositiveInt, ...]  # of added samples a class
 # Methods. All but the first three have a generator.
 BASELINE, BASIC, WARPS = "baseline", "basic", "warps"
 VAE, PUBLISHED, EXACT, MORPHS = "VAE", "RHVAE published", "RHVAE exact", "morphs + warps"
 # Controls of the cohort studies, none of which has a generator.
 REPEATED, MIXES, SHUFFLED, FULL = "repeated", "mixes", "shuffled labels", "full resolution"
 UNSEEN = "unseen real"  # stands beside the generators in the memorisation measure
+# What each autoencoder changes in the model settings that they share.
+POSTERIORS = {
+    VAE: {"posterior": "gaussian", "objective": "exact"},
+    PUBLISHED: {"posterior": "riemannian", "objective": "published"},
+    EXACT: {"posterior": "riemannian", "objective": "exact"},
+}
 
 
 class DrawSettings(Settings):

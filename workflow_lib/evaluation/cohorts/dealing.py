@@ -9,11 +9,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from workflow_lib.evaluation.augmentation.provenance import LeakError, digest
-from workflow_lib.evaluation.cohorts.settings import SplitSettings
+from workflow_lib.evaluation.cohorts.settings import LEAST, SplitSettings
 
 UNUSED, TEST, VALIDATION, TRAIN, SMALL = range(-1, 4)  # SMALL is part of the training set too
 IMPORTED = {"": UNUSED, "test": TEST, "validation": VALIDATION, "train": TRAIN}
-LEAST = 5  # participants a class: two to train on, and others to choose and to score with
 TRIES = 500
 
 
@@ -72,7 +71,12 @@ def even_sizes(count: int, parts: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _groups(people: pd.DataFrame, x: np.ndarray) -> np.ndarray:
-    """Rows belong together if they have the same participant or the same values."""
+    """Rows belong together if they have the same participant or the same values.
+
+    A `group` column has settled that already: in a coarse table, equal rows are not copies.
+    """
+    if "group" in people:
+        return pd.factorize(people["group"])[0]
     owners = pd.factorize(people["participant"])[0]
     contents = pd.factorize(np.array([digest(sample) for sample in x]))[0] + len(x)
     links = coo_array((np.ones(len(x)), (owners, contents)), (2 * len(x), 2 * len(x)))

@@ -39,13 +39,17 @@ def candidate(
 
 
 def inner_folds(fold: Fold, groups: np.ndarray, count: int, seed: int) -> list[Fold]:
-    """Stratified folds of the training set, by participant; for one fold, `fold` itself."""
+    """Stratified folds of the training set, by participant; for one fold, `fold` itself.
+
+    There are no more folds than the smallest class has participants.
+    """
     from sklearn.model_selection import StratifiedGroupKFold
 
     if count == 1:
         return [fold]
     rows, folds = fold.rows(TRAIN), []
-    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    fewest = min(len(set(groups[rows][fold.y[rows] == label])) for label in set(fold.y[rows]))
+    splitter = StratifiedGroupKFold(min(count, max(2, fewest)), shuffle=True, random_state=seed)
     for train, validation in splitter.split(rows, fold.y[rows], groups[rows]):
         parts = np.full_like(fold.parts, UNUSED)
         parts[rows[train]], parts[rows[validation]] = TRAIN, VALIDATION

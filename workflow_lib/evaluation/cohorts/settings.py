@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from workflow_lib.settings import Settings
 
 Size = Literal["small", "full"]  # of a training set
+LEAST = 5  # participants a class: two to train on, and others to choose and to score with
+LECTURE_COUNTS = (500, 1000, 2000, 3000, 5000, 10_000)  # of synthetic scans
 
 
 class SplitSettings(Settings):

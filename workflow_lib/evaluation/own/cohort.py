@@ -51,7 +51,7 @@ def save_cohort(data: Data, folder: Path) -> None:
     scaling = Scaling.fit(data.x)
     x = scaling.transform(data.x) if data.kind != "table" else data.x
     np.save(folder / "x.npy", (np.log1p(x) if scaling.counts else x).astype(np.float32))
-    people = pd.DataFrame({"participant": data.groups, "label": data.labels})
+    people = pd.DataFrame({"participant": data.groups, "group": data.groups, "label": data.labels})
     people.to_csv(folder / "participants.csv", index=False)
     data.save(folder)
     scaling.save(folder)
