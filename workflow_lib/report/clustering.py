@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
-from workflow_lib.report.figures import draw_codes, panels
-from workflow_lib.report.small_sets import Arrays, first_repeat, title
+from workflow_lib.report.figures import Arrays, draw_codes, panels
+from workflow_lib.report.small_sets import first_repeat, title
 from workflow_lib.report.tables import number
 from workflow_lib.report.writer import write_section
 

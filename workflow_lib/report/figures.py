@@ -1,7 +1,7 @@
 """The look of every figure, and the drawings that several studies share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import matplotlib
@@ -10,6 +10,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+
+Arrays = Mapping[str, np.ndarray]  # what a job saved for a figure
 
 COLOURS = sns.color_palette("colorblind")
 SHOWN_CODES = 1500
@@ -76,16 +78,32 @@ def draw_codes(axes: Axes, codes: np.ndarray, labels: np.ndarray, size: float = 
         )
 
 
-def draw_images(axes: Axes, images: np.ndarray) -> None:
-    """A mosaic of grey images (rows, columns, height, width) with values in [0, 1]."""
-    axes.imshow(np.block([list(row) for row in images]), "gray_r", vmin=0, vmax=1)
+def _draw_mosaic(axes: Axes, images: np.ndarray, colours: str, lowest: float) -> None:
+    axes.imshow(np.block([list(row) for row in images]), colours, vmin=lowest, vmax=1)
     axes.set(xticks=[], yticks=[])
+    axes.tick_params(length=0)
     sns.despine(ax=axes, left=True, bottom=True)
 
 
-def draw_strips(axes: Axes, strips: Mapping[str, np.ndarray]) -> None:
+def draw_images(axes: Axes, images: np.ndarray) -> None:
+    """A mosaic of grey images (rows, columns, height, width) with values in [0, 1]."""
+    _draw_mosaic(axes, images, "gray_r", 0)
+
+
+def draw_vectors(axes: Axes, images: np.ndarray) -> None:
+    """A mosaic of signed images (rows, columns, height, width), each on its own colour scale."""
+    scaled = images / np.abs(images).max((2, 3), keepdims=True).clip(np.finfo(float).tiny)
+    framed = np.pad(scaled, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=np.nan)
+    _draw_mosaic(axes, framed, "RdBu_r", -1)
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Label the rows of a mosaic."""
+    height = (max(axes.get_ylim()) + 0.5) / len(names)
+    axes.set_yticks((np.arange(len(names)) + 0.5) * height - 0.5, list(map(literal, names)))
+
+
+def draw_strips(axes: Axes, strips: Arrays) -> None:
     """One named row of images (frames, height, width) for each entry."""
-    images = np.stack(list(strips.values()))
-    draw_images(axes, images)
-    axes.set_yticks((np.arange(len(strips)) + 0.5) * images.shape[2], list(map(literal, strips)))
-    axes.tick_params(length=0)
+    draw_images(axes, np.stack(list(strips.values())))
+    name_rows(axes, list(strips))

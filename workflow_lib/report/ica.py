@@ -10,7 +10,7 @@ from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.linear.settings import ImageSettings
 from workflow_lib.report import ica_figures
-from workflow_lib.report.small_sets import Arrays
+from workflow_lib.report.figures import Arrays
 from workflow_lib.report.tables import SPREAD, in_percent, number, over_repeats
 from workflow_lib.report.writer import SectionWriter, write_section
 

@@ -10,9 +10,8 @@ from workflow_lib.data.usps import SIDE
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.linear.settings import Start
-from workflow_lib.report.figures import panels
+from workflow_lib.report.figures import draw_vectors, name_rows, panels
 from workflow_lib.report.tables import over_repeats
-from workflow_lib.report.vectors import draw_vectors, name_rows
 from workflow_lib.report.writer import write_section
 
 

@@ -6,9 +6,7 @@ from matplotlib.figure import Figure
 
 from workflow_lib.data.mixtures import SIDE
 from workflow_lib.linear.settings import ImageSettings
-from workflow_lib.report.figures import COLOURS, panels
-from workflow_lib.report.small_sets import Arrays
-from workflow_lib.report.vectors import draw_vectors, name_rows
+from workflow_lib.report.figures import COLOURS, Arrays, draw_vectors, name_rows, panels
 
 
 def clouds(arrays: Arrays) -> Figure:

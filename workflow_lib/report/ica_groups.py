@@ -9,10 +9,8 @@ from matplotlib.figure import Figure
 
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
-from workflow_lib.report.figures import panels, save_figure
-from workflow_lib.report.small_sets import Arrays
+from workflow_lib.report.figures import Arrays, draw_vectors, name_rows, panels, save_figure
 from workflow_lib.report.tables import in_percent, number, over_repeats, span
-from workflow_lib.report.vectors import draw_vectors, name_rows
 from workflow_lib.report.writer import SectionWriter, write_section
 
 STAND_IN = "OASIS-1 slices stand in for the lecture's hippocampus deformations"

@@ -17,6 +17,7 @@ from workflow_lib.evaluation.own.clustering import GEODESIC, PLAIN, STRAIGHT
 from workflow_lib.evaluation.own.embedding import Inputs
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report import own_geometry_figures as figures
+from workflow_lib.report.figures import Arrays
 from workflow_lib.report.mixtures import add_mixtures
 from workflow_lib.report.own_data import file_stems, joined, picture_strips, report_reading
 from workflow_lib.report.tables import SPREAD, number, over_repeats, write_csv
@@ -181,7 +182,7 @@ def _telling_features(data: Data, clusters: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(named).join(means).dropna(subset="share of variance")
 
 
-def _export_geodesics(folder: Path, data: Data, inputs: Inputs, found: figures.Arrays) -> None:
+def _export_geodesics(folder: Path, data: Data, inputs: Inputs, found: Arrays) -> None:
     """What the decoder makes of the points along each drawn geodesic, in the user's units."""
     decoded, ends = found["decoded"][:, ::STEP], np.array(data.names, object)[found["ends"]]
     paths, stops = decoded.shape[:2]

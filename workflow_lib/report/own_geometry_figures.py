@@ -1,17 +1,13 @@
 """Figures of the geometry of a user's own data."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
 
 from workflow_lib.data.own.data import Data
-from workflow_lib.report.figures import draw_field, panels
+from workflow_lib.report.figures import Arrays, draw_field, panels
 from workflow_lib.report.own_data import draw_classes
-
-Arrays = Mapping[str, np.ndarray]
 
 
 def latent_space(codes: np.ndarray, data: Data, found: Arrays) -> Figure:

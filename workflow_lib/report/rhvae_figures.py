@@ -6,8 +6,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workflow_lib.report.figures import draw_codes, draw_field, draw_images, draw_strips, panels
-from workflow_lib.report.small_sets import Arrays, title
+from workflow_lib.report.figures import (
+    Arrays,
+    draw_codes,
+    draw_field,
+    draw_images,
+    draw_strips,
+    panels,
+)
+from workflow_lib.report.small_sets import title
 
 SHOWN_LATENTS = 150
 STYLES = {"straight": "--", "geodesic": "-"}

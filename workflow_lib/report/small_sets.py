@@ -1,13 +1,12 @@
 """What the reports on the lecture's small image sets share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from workflow_lib.evaluation.rows import read_rows
-
-Arrays = Mapping[str, np.ndarray]
+from workflow_lib.report.figures import Arrays
 
 
 def title(dataset: str) -> str:
