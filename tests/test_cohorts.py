@@ -21,6 +21,7 @@ from workflow_lib.evaluation.augmentation.settings import (
     BASELINE,
     PUBLISHED,
     SHUFFLED,
+    VAE,
     WARPS,
     Arm,
     Changes,
@@ -200,6 +201,18 @@ def generated(tmp_path_factory):
     folds = load_folds(folder, folder, 0, "full")
     fit_generators(folder / "made", folds, settings, 12, 0, CPU, scratch)
     return folder
+
+
+def test_a_retry_with_other_room_on_the_device_does_not_trip_on_the_checkpoint(
+    tmp_path, monkeypatch
+):
+    deal(cohort(tmp_path), folds=2)
+    settings, folds = STUDY.at("smoke").generator_of(VAE), load_folds(tmp_path, tmp_path, 0, "full")
+    monkeypatch.setattr(Checkpoint, "due", lambda self: True)
+    first = fit_generators(tmp_path / "first", folds, settings, 4, 0, CPU, tmp_path)
+    monkeypatch.setattr(views.View, "fits", lambda self, device: True)
+    again = fit_generators(tmp_path / "again", folds, settings, 4, 0, CPU, tmp_path)
+    assert again["loss"] == pytest.approx(first["loss"], rel=1e-4)
 
 
 def score(folder, resume, arms, repeat=0, fit=CLASSIFIERS["CNN"]):

@@ -55,7 +55,7 @@ def fit_generators(
     # A stack copies its samples, so mapped ones are stacked only if the settings ask for it.
     stack = settings.training.stack or (len(xs) if home else 1)
     training = settings.training.model_copy(update={"stack": stack})
-    checkpoint = Checkpoint(resume / "training")
+    checkpoint = Checkpoint(resume / f"training-{stack}")  # a retry may find less room on the GPU
     losses = train_stack(models, xs, training, seeds, device=device, checkpoint=checkpoint)
 
     diagnostics, each = [], len(xs) // len(folds)
