@@ -43,9 +43,8 @@ def report_comparison(
     )
     add_findings(section, results)
     section.table(f"{prefix}splits", _splits(results), f"{name}: {_protocol(results)}")
-    for number, trial in enumerate(results.trials, 1):
-        if all(o.failure for outcomes in results.trials[trial].values() for o in outcomes):
-            continue
+    trials = list(filter(results.has_scores, results.trials))
+    for number, trial in enumerate(trials, 1):
         section.table(
             f"{prefix}scores_{number}",
             _scores(results, trial, published),
@@ -66,12 +65,12 @@ def report_comparison(
         f"{name}: each arm's balanced accuracy, and its gains in points, with their intervals. An "
         "arm helps if the interval of its gain lies above zero, and hurts if it lies below.",
     )
-    if len(strata := _strata(results)):
+    if trials and len(strata := _strata(results, last := trials[-1])):
         section.table(
             f"{prefix}strata",
             strata,
-            f"{name}: balanced accuracy in percent by sex and site, for the last classifier on the "
-            "full training set. Groups with fewer than five scored of a class are left out.",
+            f"{name}: balanced accuracy in percent by sex and site, for the {last[0]} on the "
+            f"{last[1]} training set. Groups with fewer than five scored of a class are left out.",
         )
     if results.comparison.search:
         section.table(
@@ -173,8 +172,8 @@ def _gain_figure(results: Results) -> Figure:
     return figure
 
 
-def _strata(results: Results) -> pd.DataFrame:
-    population, trial = results.populations[0], list(results.trials)[-1]
+def _strata(results: Results, trial: Trial) -> pd.DataFrame:
+    population = results.populations[0]
     people, lines = results.people[(results.deal.parts == TEST).any((0, 1))], []
     rights = {
         describe_arm(method, True): results.right(trial, population, method)

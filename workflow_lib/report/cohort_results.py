@@ -81,6 +81,9 @@ class Results:
     def arms(self, trial: Trial) -> list[Arm]:
         return list(dict.fromkeys(o.arm for own in self.trials[trial].values() for o in own))
 
+    def has_scores(self, trial: Trial) -> bool:
+        return any(not o.failure for own in self.trials[trial].values() for o in own)
+
     def right(
         self,
         trial: Trial,

@@ -75,7 +75,7 @@ def _demographics(cohort: Cohort) -> pd.DataFrame:
 
 def _control(section: SectionWriter, results: Results, null: Results) -> None:
     """Is the simulated disease found where it is, and only there?"""
-    trial = next(reversed(null.trials))
+    trial = next(iter(null.trials))  # the baseline classifier; a user's own come after it
     place = {"classifier": trial[0], "training set": trial[1], "scored on": "test"}
     lines = pd.concat(
         where(r.gains, place | {"measure": BALANCED, "real": True}).assign(cohort=r.comparison.name)
