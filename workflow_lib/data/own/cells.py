@@ -41,6 +41,7 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
+_POINTED = re.compile(r"[+-]?\d+(\.\d*)?")
 _DEFUSED = {f"'{sign}" for sign in "=+-@"}  # as exports keep text from running as a formula
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
@@ -72,9 +73,18 @@ def readings(cell: Cell) -> dict[str, float]:
     }
 
 
+def is_number(cell: Cell) -> bool:
+    """Whether a cell has a reading; quick for the commonest form."""
+    return bool(_POINTED.fullmatch(str(cell)) or readings(cell))
+
+
 def decimal_mark(cells: Iterable[Cell]) -> str | None:
     """The decimal mark that the cells prove, if they prove exactly one."""
-    marks = {next(iter(found)) for found in map(readings, cells) if len(found) == 1}
+    marks: set[str] = set()
+    for cell in cells:
+        known = "." in marks and _POINTED.fullmatch(str(cell))  # it can prove nothing new
+        if not known and len(found := readings(cell)) == 1:
+            marks.update(found)
     return marks.pop() if len(marks) == 1 else None
 
 

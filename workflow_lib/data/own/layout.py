@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.data.own.cells import MISSING, Cell, fold, listed, readings, tidy
+from workflow_lib.data.own.cells import MISSING, Cell, fold, is_number, listed, readings, tidy
 from workflow_lib.data.own.limits import MAX_CELLS, check_size
 from workflow_lib.data.own.table import Table
 from workflow_lib.data.settings import DataError, Reading
@@ -79,7 +79,7 @@ def _find_header(rows: Rows, expect: Sequence[str]) -> tuple[int, bool]:
     sample = [rows[line] for line in lines[len(lines) // 2 :][:count]]
     filled = Counter(i for row in sample for i in _filled(row))
     used = {i for i, times in filled.items() if 2 * times > len(sample)}
-    numeric = Counter(i for row in sample for i, cell in enumerate(row) if readings(cell))
+    numeric = Counter(i for row in sample for i, cell in enumerate(row) if is_number(cell))
     numbers = {i for i in used if 2 * numeric[i] > filled[i]}
 
     def is_wide(line: int) -> bool:  # an index column may have no name

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from workflow_lib.data.own.cells import MISSING, decimal_mark, fold, listed, readings, tidy
 from workflow_lib.data.settings import DataError, Reading
 
+_BLOCK = 64  # rows
 _PLAIN = re.compile(r"[\d.eE+\- \n]*", re.ASCII)
 _TWO_READINGS = re.compile(r"^ *[+-]?[1-9]\d{0,2}\.\d{3} *$", re.MULTILINE)  # as "1.234"
 
@@ -41,6 +42,8 @@ class Table:
         return len(self.lines)
 
     def take(self, rows: np.ndarray) -> "Table":
+        if np.array_equal(rows, np.arange(len(self))):
+            return replace(self)
         return replace(self, columns=[c[rows] for c in self.columns], lines=self.lines[rows])
 
     def has(self, name: str) -> bool:
@@ -88,8 +91,8 @@ class Table:
 
     def parse(self, column: str | int) -> tuple[np.ndarray, np.ndarray]:
         """A column's numbers (n,), NaN elsewhere, and a mask (n,) of the cells that hold words."""
-        cells = self.columns[self.find(column)]
-        values = cells.copy() if cells.dtype != object else self._plain(cells)
+        cells = self.columns[index := self.find(column)]
+        values = cells.copy() if cells.dtype != object else self._plain(self._joined[index])
         words = np.zeros(len(cells), bool)
         if values is None:
             values, words = self._parse_each(column, cells.tolist())
@@ -97,15 +100,33 @@ class Table:
             values[np.isin(values, list(readings(mark).values()))] = np.nan
         return values, words
 
-    def _plain(self, cells: np.ndarray) -> np.ndarray | None:
+    @cached_property
+    def _joined(self) -> list[str]:
+        """Each column's cells as lines of text; a cell of another type spoils it with a "?".
+
+        Cells lie in memory row by row, so a few rows at a time stay in the cache.
+        """
+
+        def lines(cells: np.ndarray) -> str:
+            try:
+                return "\n".join(cells.tolist()) if cells.dtype == object else "?"
+            except TypeError:
+                return "?"
+
+        starts = range(0, max(len(self), 1), _BLOCK)
+        blocks = [[lines(c[start : start + _BLOCK]) for c in self.columns] for start in starts]
+        return ["\n".join(parts) for parts in zip(*blocks, strict=True)]
+
+    def _plain(self, text: str) -> np.ndarray | None:
         """The fast path, for a column of nothing but numbers as Python writes them."""
-        try:
-            text = "\n".join(cells)
-            if not _PLAIN.fullmatch(text) or (_TWO_READINGS.search(text) and self._mark != "."):
-                return None
-            return np.where(cells == "", "nan", cells).astype(float)
-        except (TypeError, ValueError):
+        if not _PLAIN.fullmatch(text) or (_TWO_READINGS.search(text) and self._mark != "."):
             return None
+        line = f",{text},".replace("\n", ",").replace(",,", ",nan,").replace(",,", ",nan,")
+        try:
+            values = np.loadtxt([line[1:-1]], delimiter=",", ndmin=1)
+        except ValueError:
+            return None
+        return values if len(values) == len(self) else None  # a cell may hold several lines
 
     def _parse_each(self, column: str | int, cells: list) -> tuple[np.ndarray, np.ndarray]:
         marks = MISSING | {fold(mark) for mark in self.options.missing or ()}

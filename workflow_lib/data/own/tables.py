@@ -57,7 +57,7 @@ def read_table(path: Path, expect: Sequence[str] = (), options: Reading | None =
     rows: Rows = {}
     try:
         for line, row in _split(text, separator):
-            if "".join(row).strip():
+            if any(map(str.strip, row)):
                 rows[line] = list(row)
             if len(rows) > MAX_SAMPLES + TITLE_ROWS:
                 check_size(path, [text.count("\n") - 1])
