@@ -11,6 +11,7 @@ from workflow_lib.geometry import RBFDeviation
 from workflow_lib.models.settings import PrecisionSettings
 
 LOG_WEIGHT_RANGE = 30.0  # keeps products with the smallest kernel values clear of denormals
+BLOCK = 2**15  # precisions in hand at once, which keeps them in the cache
 
 
 def fit_precision(
@@ -48,15 +49,21 @@ def fit_weights(kernels: Tensor, log_precision: Tensor, floor: float, iterations
     each prediction. That is a Gauss–Newton step with a diagonal bound on the Hessian, so it
     needs no learning rate.
     """
-    start = log_precision.mean(0, keepdim=True)
-    log_weights = start.expand(kernels.shape[1], -1)
+    # NumPy, whose products and logarithms are twice as fast as torch's on some CPUs.
+    phi, wanted = kernels.detach().numpy(), log_precision.detach().contiguous().numpy()
+    start = log_precision.detach().mean(0, keepdim=True).numpy()
+    log_weights, size = start.repeat(phi.shape[1], 0), max(256, BLOCK // wanted.shape[1])
     for _ in range(iterations):
-        precision = (kernels @ log_weights.exp()).add_(floor)
-        residual = log_precision - precision.log()
-        inverse = precision.reciprocal_()
-        step = (kernels.T @ residual.mul_(inverse)) / (kernels.T @ inverse)
-        log_weights = (log_weights + step).clamp(start - LOG_WEIGHT_RANGE, start + LOG_WEIGHT_RANGE)
-    return log_weights.exp().T.contiguous()
+        weights, (pull, share) = np.exp(log_weights), np.zeros((2, *log_weights.shape), phi.dtype)
+        for first in range(0, len(phi), size):
+            part = phi[first : first + size]
+            precision = part @ weights + floor
+            pull += part.T @ ((wanted[first : first + size] - np.log(precision)) / precision)
+            share += part.T @ (1 / precision)
+        log_weights = start + (log_weights + pull / share - start).clip(
+            -LOG_WEIGHT_RANGE, LOG_WEIGHT_RANGE
+        )
+    return torch.from_numpy(np.exp(log_weights).T.copy())
 
 
 def save_precision(network: RBFDeviation, folder: Path) -> None:
