@@ -15,16 +15,17 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's Euclidean distance (n,) to its nearest reference, and that one's row (n,)."""
 
-    step = max(1, min(CHUNK, CHUNK_VALUES // math.prod(x.shape[1:])))
-
-    def chunks(samples: np.ndarray | Tensor) -> Iterator[Tensor]:
+    def chunks(samples: np.ndarray | Tensor, most: int) -> Iterator[Tensor]:
+        step = max(1, min(CHUNK, most // math.prod(x.shape[1:])))
         for start in range(0, len(samples), step):
             values = np.asarray(samples[start : start + step]).astype(np.float64)
             yield torch.from_numpy(values).flatten(1)
 
+    # Each chunk of `x` reads all the references, so only their chunks can be small at no cost.
+    few = CHUNK_VALUES // 4
     parts = [
-        torch.cat([torch.cdist(part, known) for known in chunks(references)], 1).min(1)
-        for part in chunks(x)
+        torch.cat([torch.cdist(part, known) for known in chunks(references, few)], 1).min(1)
+        for part in chunks(x, CHUNK_VALUES)
     ]
     distances, rows = (torch.cat(values).numpy() for values in zip(*parts, strict=True))
     return distances, rows
