@@ -146,3 +146,4 @@ if __name__ == "__main__":
     script, arguments, *output = sys.argv[1:]
     with own_card(os.environ.get(OFFERED, "").split()):
         launch(script, sys.stdin.read() if arguments == "-" else arguments, *output)
+    gc.freeze()  # else exiting collects all that the job imported late, such as torch's optimisers
