@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from workflow_lib.evaluation.land_timing import time_fit
+from workflow_lib.evaluation.land_timing import recorded_fit, time_on_scipy
 from workflow_lib.evaluation.mixture_settings import MixtureSettings
 from workflow_lib.evaluation.mixtures import count_components, training_points
 from workflow_lib.evaluation.rows import Rows
@@ -28,7 +28,6 @@ def main(
     metric, exact = (s.metrics["conformal"] for s in (space, LatentSpace.load(metrics)))
     points = training_points(space.codes, settings.centres, seed)
     components = count_components(space, settings, seed)
-    rows.add(
-        "timing", time_fit(metric, exact, points, components, settings, share, tolerance, seed)
-    )
+    fit = recorded_fit(metric, points, components, settings, seed)
+    rows.add("timing", time_on_scipy(*fit, exact, share, tolerance, seed))
     rows.save(out)

@@ -13,7 +13,7 @@ from scipy.stats import chi2
 from workflow_lib import geometry
 from workflow_lib.data.cortex import read_cortex
 from workflow_lib.data.splits import Samples
-from workflow_lib.evaluation.land_timing import time_fit
+from workflow_lib.evaluation.land_timing import recorded_fit, time_on_scipy
 from workflow_lib.evaluation.mixture_settings import GMM, LAND, MixtureSettings
 from workflow_lib.evaluation.mixtures import compare, count_components
 from workflow_lib.evaluation.rows import Rows, read_rows
@@ -134,6 +134,7 @@ def test_a_fit_that_cannot_run_is_a_row(tmp_path):
 def test_scipy_is_timed_on_the_same_geodesics():
     metric = geometry.ConformalMetric(lambda z: 1 + 0.3 * z.square().sum(-1))
     settings = MixtureSettings(nodes=128, steps=1)
-    found = time_fit(metric, metric, torch.randn(40, 2), 1, settings, 0.03, 1e-3, 0)
+    fit = recorded_fit(metric, torch.randn(40, 2), 1, settings, 0)
+    found = time_on_scipy(*fit, metric, 0.03, 1e-3, 0)
     assert found["median gap of Logs"] < 0.01 and found["SciPy failed"] == 0
     assert 0.03 <= found["pairs timed on SciPy"] / found["pairs"] < 0.05

@@ -17,19 +17,14 @@ from workflow_lib import geometry
 from workflow_lib.evaluation.mixture_settings import MixtureSettings
 from workflow_lib.evaluation.solvers import MESH, _collocate, _spline
 
+Round = tuple[geometry.Geodesics, Any, float]  # the solver's result, its start and its seconds
 
-def time_fit(
-    metric: geometry.Metric,
-    exact: geometry.Metric,
-    points: Tensor,
-    components: int,
-    settings: MixtureSettings,
-    share: float,
-    tolerance: float,
-    seed: int,
-) -> dict[str, float]:
-    """Fit under `metric`; SciPy gets `exact`, the same in float64, and `share` of the pairs."""
-    rounds: list[tuple[geometry.Geodesics, Any, float]] = []
+
+def recorded_fit(
+    metric: geometry.Metric, points: Tensor, components: int, settings: MixtureSettings, seed: int
+) -> tuple[float, list[Round]]:
+    """The seconds of a fit, and its calls of the solver."""
+    rounds: list[Round] = []
 
     def recorded(*arguments: Any, **options: Any) -> geometry.Geodesics:
         began = time.process_time()
@@ -49,7 +44,18 @@ def time_fit(
             seed=seed,
             solver=recorded,
         )
-    ours = time.process_time() - began
+    return time.process_time() - began, rounds
+
+
+def time_on_scipy(
+    ours: float,
+    rounds: list[Round],
+    exact: geometry.Metric,
+    share: float,
+    tolerance: float,
+    seed: int,
+) -> dict[str, float]:
+    """SciPy gets `exact`, the fit's metric in float64, and `share` of each round's pairs."""
     theirs, rng, answers = ours, np.random.default_rng(seed), []
     for paths, initial, seconds in rounds:
         pairs, curves = len(paths.start), _starts(paths, initial).double()
