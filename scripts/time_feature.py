@@ -1,0 +1,11 @@
+"""Time one feature beside its peers."""
+
+from pathlib import Path
+
+from workflow_lib.evaluation.speed.measure import measure
+
+
+def main(
+    out: Path, name: str, inputs: Path | None, sizes: list[int], turns: int, seed: int
+) -> None:
+    measure(name, inputs or out, sizes, turns, seed).save(out)

@@ -1,0 +1,1 @@
+"""The speed study: each feature that users wait for, beside its peers."""
