@@ -14,6 +14,8 @@ from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.settings import Context
 
+NAMES = {GMM_ALL: "GMM", LAND_ALL: "LAND"}
+
 
 def main(
     out: Path,
@@ -27,8 +29,8 @@ def main(
     space, test = LatentSpace.load(embedding, torch.float32), Splits.load(embedding).test
     k = clustering.count_clusters(space, everything["y"], mixture, seed)
     mixture = mixture.model_copy(update={"components": k})
-    compare(out, rows, space, test, [GMM_ALL, LAND_ALL], mixture, seed, drawn)
-    fitted = clustering.fit_mixtures(space, k, mixture, seed) if drawn else {}
+    mixtures = compare(out, rows, space, test, list(NAMES), mixture, seed, drawn)
+    fitted = {NAMES[fit]: one for fit, one in mixtures.items()} if drawn else {}
 
     space, codes = LatentSpace.load(embedding), torch.from_numpy(everything["codes"]).double()
     found = clustering.measure(space, codes, distances, seed)

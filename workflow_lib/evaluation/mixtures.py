@@ -163,8 +163,11 @@ def compare(
     settings: MixtureSettings,
     seed: int,
     drawn: bool,
-) -> None:
-    """Add each fit's rows. If `drawn` and d = 2, save its density on a grid as `<index>.npz`."""
+) -> dict[Fit, Mixture]:
+    """Add each fit's rows, and return the mixtures that could be fitted.
+
+    If `drawn` and d = 2, save each one's density on a grid as `<index>.npz`.
+    """
     test = test.take(np.random.default_rng(seed).permutation(len(test))[: settings.test_points])
     codes, components = (
         space.model.codes(torch.from_numpy(test.x)),
@@ -183,7 +186,7 @@ def compare(
         np.savez(
             out / "plane.npz", grid=grid, regions=regions, codes=space.codes, labels=space.labels
         )
-    baseline = None
+    fitted: dict[Fit, Mixture] = {}
     for index, fit in enumerate(progress(fits, "mixtures")):
         points = training_points(space.codes, settings.centres if fit.quantised else None, seed)
         try:
@@ -195,8 +198,8 @@ def compare(
         except (ValueError, torch.linalg.LinAlgError) as error:
             rows.fail(fit.name, str(error))
             continue
-        baseline = baseline or mixture
-        order, gap = matched(mixture, baseline)
+        fitted[fit] = mixture
+        order, gap = matched(mixture, next(iter(fitted.values())))
         measures: dict[str, float] = {"points": len(points), "components": components}
         measures |= score(mixture, space, test, codes)
         measures["shift of means"] = gap / space.codes.var(0).mean().sqrt().item()
@@ -209,3 +212,4 @@ def compare(
             joint = joint.T[order].reshape(-1, *grid.shape[:2]).astype(np.float32)
             np.savez(out / f"{index}.npz", name=fit.name, joint=joint, **arrays)
         rows.add(fit.name, measures)
+    return fitted

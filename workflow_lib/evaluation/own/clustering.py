@@ -1,7 +1,6 @@
 """Geodesic distances among a user's rows, and their clusters by each method."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -14,8 +13,8 @@ from torch import Tensor
 from workflow_lib import geometry
 from workflow_lib.evaluation.clusters import grid_excess
 from workflow_lib.evaluation.magnification import log10_magnification, plane_grid
-from workflow_lib.evaluation.mixture_settings import LAND_ALL, MixtureSettings
-from workflow_lib.evaluation.mixtures import Mixture, count_components, fit_gmm, fit_lands
+from workflow_lib.evaluation.mixture_settings import MixtureSettings
+from workflow_lib.evaluation.mixtures import Mixture, count_components
 from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.own.settings import DistanceSettings
 from workflow_lib.models.latent_space import LatentSpace
@@ -38,17 +37,6 @@ def count_clusters(space: LatentSpace, y: np.ndarray, settings: MixtureSettings,
     if settings.components is None and y.any():
         return max(2, int((np.bincount(y) >= SMALLEST_CLASS).sum()))
     return count_components(space, settings, seed)
-
-
-def fit_mixtures(
-    space: LatentSpace, k: int, settings: MixtureSettings, seed: int
-) -> dict[str, Mixture]:
-    """The two mixtures that `compare` scores. It also gives the reason if one cannot be fitted."""
-    fitted = {}
-    with suppress(ValueError, torch.linalg.LinAlgError):
-        fitted["GMM"] = fit_gmm(space.codes, k, seed)
-        fitted["LAND"] = fit_lands(space, space.codes, k, LAND_ALL, settings, seed)
-    return fitted
 
 
 def measure(space: LatentSpace, codes: Tensor, settings: DistanceSettings, seed: int) -> Distances:
