@@ -39,7 +39,6 @@ from workflow_lib.report.augmentation_exhibits import (
     report_generators,
 )
 from workflow_lib.report.augmentation_published import published
-from workflow_lib.report.family_figures import literal
 from workflow_lib.report.figures import draw_strips, panels
 from workflow_lib.report.tables import SPREAD, over_repeats
 from workflow_lib.report.writer import SectionWriter, write_section
@@ -163,7 +162,7 @@ def _samples(runs: Sequence[Run]) -> Figure:
             if len(made := Synthetic.load(folder).samples):
                 labels, rows = np.unique(made.y, return_index=True)
                 known = [train.x[train.y == label] for label in labels]
-                strips[literal(method)] = made.x[rows]
+                strips[method] = made.x[rows]
                 # Strips are named by their keys, which must differ.
                 strips["nearest real".rjust(12 + len(strips))] = np.concatenate(
                     [x[nearest(made.x[[row]], x)[1]] for row, x in zip(rows, known, strict=True)]

@@ -21,8 +21,7 @@ from workflow_lib.evaluation.augmentation.settings import (
     VAE,
     WARPS,
 )
-from workflow_lib.report.family_figures import literal
-from workflow_lib.report.figures import COLOURS, panels
+from workflow_lib.report.figures import COLOURS, literal, panels
 from workflow_lib.report.tables import SPREAD, over_repeats
 from workflow_lib.report.writer import SectionWriter
 from workflow_lib.settings import Context, Settings

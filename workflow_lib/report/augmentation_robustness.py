@@ -18,8 +18,7 @@ from workflow_lib.report.augmentation_exhibits import (
     report_gains,
     report_generators,
 )
-from workflow_lib.report.family_figures import literal
-from workflow_lib.report.figures import panels
+from workflow_lib.report.figures import literal, panels
 from workflow_lib.report.writer import SectionWriter, write_section
 
 SIZE = "per class"

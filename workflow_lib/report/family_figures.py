@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from workflow_lib.evaluation.family.settings import NO_SAMPLER, REAL
 from workflow_lib.evaluation.family.strips import Strips
-from workflow_lib.report.figures import COLOURS, draw_strips, panels
+from workflow_lib.report.figures import COLOURS, draw_strips, literal, panels
 
 FRECHET = "Fréchet distance"
 AXES = {
@@ -19,11 +19,6 @@ AXES = {
 }
 MARKERS = "osD^vP"
 CELL = 0.27  # inches an image
-
-
-def literal(name: str) -> str:
-    """A user's name as a label: Matplotlib would read dollar signs as mathematics."""
-    return name.replace("$", r"\$")
 
 
 def quality(rows: pd.DataFrame, real: pd.Series) -> Figure:
@@ -64,9 +59,7 @@ def samples(strips: Strips) -> Figure:
     blank = np.zeros_like(next(iter(drawn.values())))
     figure, (axes,) = panels(1, len(samplers), 0.5 + CELL * len(blank), 0.4 + CELL * len(models))
     for panel, sampler in zip(axes, samplers, strict=True):
-        draw_strips(
-            panel, {literal(model): drawn.get((model, sampler), blank) / 255 for model in models}
-        )
+        draw_strips(panel, {model: drawn.get((model, sampler), blank) / 255 for model in models})
         panel.set_title(literal(sampler))
         panel.tick_params(labelleft=panel is axes[0])
     return figure
@@ -80,8 +73,6 @@ def reconstructions(strips: Strips) -> Figure:
     parts = [names[first : first + count] for first in range(0, max(1, len(names)), count)]
     figure, (axes,) = panels(1, len(parts), 1.5 + CELL * len(originals), 0.2 + CELL * (count + 1))
     for panel, part in zip(axes, parts, strict=True):
-        draw_strips(
-            panel, {"test images": originals} | {literal(name): copies[name] for name in part}
-        )
+        draw_strips(panel, {"test images": originals} | {name: copies[name] for name in part})
         panel.set_anchor("N")
     return figure
