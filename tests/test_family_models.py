@@ -111,6 +111,13 @@ def test_a_corrupt_file_is_named(tmp_path, file):
         load_model(tmp_path)
 
 
+@pytest.mark.parametrize("text", ["{}", "[]", '{"format_version": 2, "settings": {"beta": -1}}'])
+def test_a_description_that_is_not_a_model_s_is_named(tmp_path, text):
+    (tmp_path / "model.json").write_text(text)
+    with pytest.raises(ValueError, match=r"model\.json is corrupt"):
+        load_model(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
@@ -121,6 +128,7 @@ def test_a_corrupt_file_is_named(tmp_path, file):
         ({"posterior": "point", "regulariser": "total-correlation"}, "gaussian posterior"),
         ({"posterior": "spherical", "latent_dim": 1}, "at least 2"),
         ({"reconstruction": "ms-ssim"}, "bernoulli"),
+        ({"likelihood": "categorical", "offset": True}, "unnormalised"),
     ],
 )
 def test_parts_that_do_not_fit_together_are_refused(parts, message):

@@ -118,6 +118,8 @@ class ModelSettings(Settings):
             raise ValueError("a spherical posterior needs a latent_dim of at least 2")
         if self.reconstruction == "ms-ssim" and self.likelihood != "bernoulli":
             raise ValueError("MS-SSIM needs samples in [0, 1], and so the bernoulli likelihood")
+        if self.offset and self.likelihood == "categorical":
+            raise ValueError("an offset would leave the categorical likelihood unnormalised")
         if self.network == "convolutional" and () in (self.hidden, self.metric.hidden):
             raise ValueError("a convolutional network needs at least one entry in `hidden`")
         return self

@@ -34,7 +34,7 @@ def save_model(model: VAE, folder: Path) -> None:
 def _named(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (SafetensorError, ValueError, RuntimeError) as error:
+    except (SafetensorError, ValueError, RuntimeError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is corrupt, or is another model's: {error}") from error
 
 
@@ -46,15 +46,18 @@ def load_model(folder: Path | str, **files: Path | str) -> VAE:
     folder = Path(folder)
     with _named(folder / "model.json") as path:
         description = json.loads(path.read_bytes())
-    if description["format_version"] > FORMAT_VERSION:
+        version = int(description["format_version"])
+    if version > FORMAT_VERSION:
         raise ValueError(
-            f"{folder} has model format {description['format_version']}, but this release reads "
+            f"{folder} has model format {version}, but this release reads "
             f"up to {FORMAT_VERSION}; upgrade latentbench"
         )
     if set(own := description.get("own", [])) != set(files):
         needed = ", ".join(f"{kind}=FILE" for kind in own) or "no file"
         raise ValueError(f"to load {folder}, pass {needed}; only a file that you pass is run")
-    model = build_model(ModelSettings(**description["settings"]), description["shape"], 0, files)
+    with _named(path):
+        settings, shape = ModelSettings(**description["settings"]), tuple(description["shape"])
+    model = build_model(settings, shape, 0, files)
     with _named(folder / "model.safetensors") as path:
         model.load_state_dict(load_file(path))
     return model.eval().requires_grad_(False)
