@@ -6,8 +6,9 @@ from pathlib import Path
 import torch
 
 from workflow_lib.data.splits import Splits
-from workflow_lib.evaluation.rhvae_timing import find_peer, median_seconds, our_step
+from workflow_lib.evaluation.rhvae_timing import find_peer, our_step
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.evaluation.timing import median_seconds
 from workflow_lib.models.samplers import subset
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE

@@ -51,6 +51,12 @@ def load_method(file: Path, kind: Kind) -> Any:
     return runpy.run_path(str(file))[kind]
 
 
+def is_failure(error: Exception) -> bool:
+    """Whether a method diverged or crashed. NumPy and torch each have their own LinAlgError."""
+    singular = type(error).__name__.endswith("LinAlgError")
+    return singular or isinstance(error, FloatingPointError | MethodError)
+
+
 def is_fault(error: BaseException) -> bool:
     """Whether the machine failed, and not the method. A fault stops the job, so that it reruns."""
     if isinstance(error, OSError):

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from workflow_lib import geometry
 from workflow_lib.evaluation.mixture_settings import MixtureSettings
-from workflow_lib.evaluation.solvers import MESH, _collocate, _spline
+from workflow_lib.evaluation.solvers import MESH, collocate, spline_through
 
 Round = tuple[geometry.Geodesics, Any, float]  # the solver's result, its start and its seconds
 
@@ -63,7 +63,7 @@ def time_on_scipy(
         rows = rows[(paths.length[rows] > 0).numpy()]
         began = time.process_time()
         results = [
-            _collocate(exact, _spline(curves[row].unique_consecutive(dim=0)), tolerance)
+            collocate(exact, spline_through(curves[row].unique_consecutive(dim=0)), tolerance)
             for row in rows
         ]
         theirs += (time.process_time() - began) * pairs / max(len(rows), 1) - seconds

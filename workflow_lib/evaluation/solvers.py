@@ -34,7 +34,7 @@ def solve_batched(
     )
 
 
-def _collocate(metric: geometry.Metric, curve: CubicSpline, tolerance: float) -> Any:
+def collocate(metric: geometry.Metric, curve: CubicSpline, tolerance: float) -> Any:
     """SciPy's solution of the geodesic equation, started from `curve`."""
     start, end = curve([0.0, 1.0])
     d = len(start)
@@ -53,7 +53,7 @@ def _collocate(metric: geometry.Metric, curve: CubicSpline, tolerance: float) ->
         return solve_bvp(system, boundary, mesh, guess, tol=tolerance, max_nodes=MAX_NODES)
 
 
-def _spline(points: Tensor) -> CubicSpline:
+def spline_through(points: Tensor) -> CubicSpline:
     return CubicSpline(np.linspace(0, 1, len(points)), points.numpy())
 
 
@@ -74,12 +74,12 @@ def solve_scipy(
     answers = []
     for a, b in progress(list(zip(start, end, strict=True)), "SciPy geodesics"):
         began = time.process_time()
-        curve = _spline(torch.stack([a, b]))
-        result = _collocate(metric, curve, tolerance)
+        curve = spline_through(torch.stack([a, b]))
+        result = collocate(metric, curve, tolerance)
         restarted = not result.success
         if restarted and graph is not None:
-            curve = _spline(graph.routes(a[None], b[None])[0])
-            result = _collocate(metric, curve, tolerance)
+            curve = spline_through(graph.routes(a[None], b[None])[0])
+            result = collocate(metric, curve, tolerance)
         seconds = time.process_time() - began
         if result.success:
             points, log = result.sol(TIMES)[: len(a)].T, result.y[len(a) :, 0]

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from workflow_lib.evaluation.claims import Failure
-from workflow_lib.methods import MethodError
 from workflow_lib.pipeline.jobs import STORE
 from workflow_lib.settings import Settings
 
@@ -32,12 +31,6 @@ class Outcome(Settings):
     def load(cls, folder: Path) -> "Outcome":
         path = folder / "failures.json"
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
-
-
-def is_failure(error: Exception) -> bool:
-    """Whether a method diverged or crashed. NumPy and torch each have their own LinAlgError."""
-    singular = type(error).__name__.endswith("LinAlgError")
-    return singular or isinstance(error, FloatingPointError | MethodError)
 
 
 def upstream(value: Any) -> Iterator[str]:

@@ -19,9 +19,9 @@ from typing import Any, get_args
 from pydantic import validate_call
 
 from workflow_lib.evaluation.claims import Failure, StudyRun
-from workflow_lib.methods import is_fault
+from workflow_lib.methods import is_failure, is_fault
 from workflow_lib.pipeline.checksums import damaged, seal
-from workflow_lib.pipeline.failures import OPTIONAL, Outcome, is_failure, upstream, without
+from workflow_lib.pipeline.failures import OPTIONAL, Outcome, upstream, without
 from workflow_lib.pipeline.gpus import OFFERED, own_card
 
 

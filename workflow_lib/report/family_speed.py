@@ -7,10 +7,10 @@ import pandas as pd
 
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
+from workflow_lib.evaluation.settings import OURS
 from workflow_lib.report.tables import number, over_repeats
 from workflow_lib.report.writer import write_section
 
-OURS = "latentbench"
 RATIOS = {"pythae": "times faster", "pythae, fused Adam": "times faster, equal Adam"}
 
 

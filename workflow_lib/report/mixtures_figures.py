@@ -41,12 +41,14 @@ class Plane:
         levels = np.linspace(top - DECADES, top, 4 * DECADES + 1)
         values = (log_density / np.log(10)).clip(top - 2 * DECADES, top)
         field = axes.contourf(*np.moveaxis(self.grid, 2, 0), values, levels, cmap="Blues")
-        axes.scatter(*self.codes.T, s=1, c="black", linewidths=0, alpha=0.45, rasterized=True)
+        x, y = self.codes.T
+        axes.scatter(x, y, s=1, c="black", linewidths=0, alpha=0.45, rasterized=True)
         return field
 
 
 def _mark(axes: Axes, means: np.ndarray, colour: str = "darkorange") -> None:
-    axes.scatter(*means.T, s=30, c=colour, edgecolors="white", linewidths=0.8, zorder=4)
+    x, y = means.T
+    axes.scatter(x, y, s=30, c=colour, edgecolors="white", linewidths=0.8, zorder=4)
 
 
 def densities(plane: Plane) -> Figure:

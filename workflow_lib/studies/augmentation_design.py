@@ -11,12 +11,14 @@ from workflow_lib.evaluation.augmentation.settings import (
     BASIC,
     EXACT,
     MORPHS,
+    POSTERIORS,
     PUBLISHED,
     VAE,
     WARPS,
     Arm,
     AutoencoderSettings,
     Changes,
+    Counts,
     DrawSettings,
     MorphSettings,
     NetworkSettings,
@@ -34,13 +36,6 @@ from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Scale, Settings
 from workflow_lib.studies.base import Setup
 from workflow_lib.studies.members import member, own_samplers
-
-Counts = tuple[PositiveInt, ...]
-_POSTERIORS = {
-    VAE: {"posterior": "gaussian", "objective": "exact"},
-    PUBLISHED: {"posterior": "riemannian", "objective": "published"},
-    EXACT: {"posterior": "riemannian", "objective": "exact"},
-}
 
 
 class FamilyArm(Settings):
@@ -79,7 +74,7 @@ class Comparison(Settings):
         counts |= {EXACT: self.exact, WARPS: self.warps, MORPHS: self.morphs}
         for arm in self.family:
             counts[arm.method] = counts.get(arm.method, ()) + arm.counts
-        autoencoders = {*_POSTERIORS, *(arm.method for arm in self.family)}
+        autoencoders = {*POSTERIORS, *(arm.method for arm in self.family)}
         arms = tuple(
             Arm(method=method, count=count, real=real, warped=method == MORPHS)
             for real in (True, False)
@@ -130,7 +125,7 @@ class DesignSettings(Settings):
         return AutoencoderSettings(model=model, training=self.training)
 
     def _parts(self, method: str, main: bool) -> dict[str, Any]:
-        parts: dict[str, Any] = self.generator.model_dump() | _POSTERIORS[method]
+        parts: dict[str, Any] = self.generator.model_dump() | POSTERIORS[method]
         if method == PUBLISHED and not main and self.other_step_size:
             parts["flow"]["step_size"] = self.other_step_size
         if method == EXACT:
@@ -144,7 +139,7 @@ class DesignSettings(Settings):
         arm = {arm.method: arm for part in comparisons for arm in part.family}.get(method)
         if arm is None:
             return {"settings": self.generator_of(method, main)}
-        shared = self._parts(PUBLISHED, main) | _POSTERIORS[VAE]
+        shared = self._parts(PUBLISHED, main) | POSTERIORS[VAE]
         model = member(arm.model, ModelSettings(**shared), {}, setup, "family")
         files, own = model["files"], own_samplers(setup)
         if arm.sampler in own:

@@ -1,6 +1,5 @@
 """Trains a member of the benchmark with each seed. A seed that fails is a row with a reason."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,12 +8,13 @@ from torch import Tensor
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.evaluation.family.settings import NO_SAMPLER, Member
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.evaluation.timing import clock
+from workflow_lib.methods import is_failure
 from workflow_lib.models.own import build_model, guarded, training_for
 from workflow_lib.models.samplers import subset
 from workflow_lib.models.settings import TrainingSettings
 from workflow_lib.models.storage import save_model
 from workflow_lib.models.trainer import train_stack
-from workflow_lib.pipeline.failures import is_failure
 
 
 def model_folder(folder: Path, index: int, seed: int) -> Path:
@@ -33,7 +33,6 @@ def train_members(
     resume: Path,
 ) -> None:
     """Store the models in `out`, and their times in `rows`. An RHVAE keeps `centres` centroids."""
-    clock = time.perf_counter if x.is_cuda else time.process_time
 
     def fit(index: int, member: Member, seeds: Sequence[int]) -> None:
         checkpoint = Checkpoint(resume / f"{index}-{seeds[0]}-{len(seeds)}")
@@ -41,7 +40,7 @@ def train_members(
         try:
             with guarded(member.files):
                 models = [build_model(member.settings, x.shape[1:], s, member.files) for s in seeds]
-                training, start = training_for(models[0], settings), clock()
+                training, start = training_for(models[0], settings), clock(x.device)
                 train_stack(models, [x] * len(seeds), training, seeds, checkpoint=checkpoint)
         except Exception as error:
             if not is_failure(error):
@@ -52,7 +51,7 @@ def train_members(
                 for seed in seeds:
                     fit(index, member, [seed])
             return
-        seconds = float("nan") if resumed else (clock() - start) / len(seeds)
+        seconds = float("nan") if resumed else (clock(x.device) - start) / len(seeds)
         for model, seed in zip(models, seeds, strict=True):
             rows.add(member.name, {"training seconds": seconds}, sampler=NO_SAMPLER, seed=seed)
             model.set_centroids(subset(x, centres, seed))
