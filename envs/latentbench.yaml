@@ -14,6 +14,7 @@ dependencies:
       - numpy==2.4.*
       - openpyxl==3.1.*
       - pandas==3.1.*
+      - pillow==13.0.*
       - pooch==1.9.*
       - pyarrow==27.0.*
       - pydantic==2.14.*
