@@ -71,15 +71,15 @@ def test_the_reader_refuses_other_files(tmp_path, counts, damage, genes, message
 
 def cortex_run(folder):
     config = Config(scale="reference", data_dir=folder)
-    return cortex.STUDY.summary(cortex.STUDY.configure(config), config).arguments["study"]
+    return cortex.STUDY.summary(cortex.STUDY.configure(config), config).arguments
 
 
-def test_only_the_whole_table_can_settle_claims(tmp_path):
+def test_the_whole_table_is_preferred_to_the_subset(tmp_path):
     (tmp_path / "cortex").mkdir()
     (tmp_path / "cortex" / cortex.SUBSET.files["table"].name).touch()
-    assert "4,000" in cortex_run(tmp_path).limits[0]
+    assert cortex_run(tmp_path)["subset"]
     (tmp_path / "cortex" / cortex.WHOLE.files["table"].name).touch()
-    assert cortex_run(tmp_path).limits == []
+    assert not cortex_run(tmp_path)["subset"]
 
 
 def two_blobs(count):
@@ -113,11 +113,12 @@ def test_scores_match_the_truth_and_reach_the_report(tmp_path):
         assert found["ARI"] == 1 and found["shift of means"] < 0.02
     (tmp_path / "types.json").write_text(json.dumps([r"$\bad$", "_hidden"]))
     (out := tmp_path / "out").mkdir()
-    report.summarise(out, cortex_run(None), tmp_path, [tmp_path / "job"])
+    report.summarise(out, cortex_run(None)["study"], tmp_path, True, [tmp_path / "job"])
     assert len(list((out / "figures").glob("*.png"))) == 3
     assert pd.read_csv(out / "tables" / "cortex_scores.csv")["ARI"].tolist() == [1, 1, 1]
     claims = json.loads((out / "section.json").read_text())["claims"]
-    assert {claim["verdict"] for claim in claims} == {"inconclusive"}  # one repeat
+    assert {claim["verdict"] for claim in claims} == {"inconclusive"}
+    assert all("4,000" in claim["measured"] for claim in claims)
 
 
 def test_without_classes_bic_counts_the_components():

@@ -10,12 +10,19 @@ from workflow_lib.report import mixtures_figures as figures
 from workflow_lib.report.tables import in_percent, number, over_repeats
 from workflow_lib.report.writer import SectionWriter
 
+UNRELIABLE = 0.05  # the error of a mass from which `fit_land` warns
+
 
 def by_repeat(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     """One measure at the lowest d, with a row for each seed and a column for each method."""
     rows = rows[rows["d"] == rows["d"].min()]
     values = rows[rows["measure"] == measure].pivot(index="seed", columns="method", values="value")
     return values.reindex(index=rows["seed"].unique(), columns=rows["method"].unique())
+
+
+def unreliable(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row for each fit whose nodes did not cover its mass."""
+    return rows[(rows["measure"] == "mass error") & (rows["value"] > UNRELIABLE)]
 
 
 def add_mixtures(
@@ -73,6 +80,13 @@ def add_mixtures(
                 if land in index
                 else ""
             )
+        )
+    if len(doubtful := unreliable(rows)):
+        section.finding(
+            f"The mass error is above {UNRELIABLE:.0%} in {len(doubtful)} of the LAND fits "
+            f"({'; '.join(doubtful['method'].unique())}). Such a fit's nodes missed part of its "
+            "density, so it may be far from the maximum likelihood, and its scores may understate "
+            "LAND. More `mixture.nodes` may help."
         )
 
 

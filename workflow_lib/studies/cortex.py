@@ -41,20 +41,19 @@ class CortexSettings(LatentSettings):
     all_codes: int = Field(5, ge=0, description="Repeats that also fit all codes, unquantised")
 
 
-def _table(setup: Setup) -> Job | Path:
-    """The published table, unless `data_dir` holds only the subset."""
-    root = setup.config.data_dir
-    if root and (root / "cortex" / _PART).is_file() and not (root / "cortex" / _TABLE).is_file():
-        setup.limits["the table holds 4,000 of the source's 19,972 genes"] = None
-        return setup.files("cortex", SUBSET)["table"]
-    return setup.files("cortex", WHOLE)["table"]
+def _has_only_subset(root: Path | None) -> bool:
+    return root is not None and [(root / "cortex" / n).is_file() for n in (_PART, _TABLE)] == [
+        True,
+        False,
+    ]
 
 
 def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
+    subset = _has_only_subset(setup.config.data_dir)
     cells = Job(
         "prepare_cortex",
         "cortex",
-        table=_table(setup),
+        table=setup.files("cortex", SUBSET if subset else WHOLE)["table"],
         genes=settings.genes,
         log_counts=settings.log_counts,
     )
@@ -64,6 +63,7 @@ def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
     chains = chains_on(data, "cortex", settings, setup)
     return {
         "cells": cells,
+        "subset": subset,
         "mixtures": mixture_jobs(chains, fits, settings.mixture, setup, costly),
     }
 
