@@ -80,7 +80,9 @@ def _whole(section: SectionWriter, runs: Mapping[str, Run], rows: pd.DataFrame) 
     if "hole" in runs:
         straight, conformal, pullback = (narrow["hole", name] for name in CROSSES)
         section.claim("hole_avoided", np.maximum(conformal, pullback) / straight)
-        section.claim("wide_leaks", values[WIDE, "hole", "pull-back crosses"] - pullback)
+        leaks = values[WIDE, "hole", "pull-back crosses"] - pullback
+        limit = None if leaks.mean() > 0 else "the paper names no width, and only one was tried"
+        section.claim("wide_leaks", leaks, limit=limit)
     if "ball" in runs:
         straight, conformal, pullback = (narrow["ball", name] for name in CROSSES)
         section.claim("ball_opposite", np.minimum(conformal - straight, straight - pullback))
