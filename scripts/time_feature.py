@@ -6,6 +6,13 @@ from workflow_lib.evaluation.speed.measure import measure
 
 
 def main(
-    out: Path, name: str, inputs: Path | None, sizes: list[int], turns: int, seed: int
+    out: Path,
+    name: str,
+    inputs: Path | None,
+    sizes: list[int],
+    launched: list[Path],
+    turns: int,
+    seed: int,
 ) -> None:
+    """`launched` only counts in the job's hash."""
     measure(name, inputs or out, sizes, turns, seed).save(out)

@@ -1,5 +1,6 @@
 """Time, memory and accuracy of every feature that users wait for, beside its fastest peer."""
 
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -13,13 +14,20 @@ from workflow_lib.settings import Settings, Several
 from workflow_lib.studies.base import Setup, Study
 from workflow_lib.studies.latent_metrics import ChainSettings, chains
 
+# Code that only other processes run, which a job's hash would miss.
+LAUNCHED = [
+    Path(__file__).parents[1] / name for name in ("pipeline/launch.py", "models/trainer.py")
+]
+
 
 class FeatureSettings(Settings):
     """Each feature is one job, which runs alone."""
 
     features: Several[str] = Field(tuple(FEATURES), description="The rows of the table")
     repeats: PositiveInt = Field(3, description="Each has its own inputs")
-    turns: PositiveInt = Field(3, description="Timings of a short call; the least counts")
+    turns: PositiveInt = Field(
+        3, description="Timings of a short call at the usual size; the least counts"
+    )
     shrink: PositiveFloat = Field(1, description="Factor on every usual size")
     dataset: Literal["fashion-mnist", "mnist", "mnist-5k"] = Field(
         "fashion-mnist", description="The images"
@@ -53,6 +61,7 @@ def plan(settings: FeatureSettings, setup: Setup) -> dict[str, Any]:
                 name=name,
                 inputs={"images": images, "metrics": space.metrics}.get(feature.needs),
                 sizes=[size, FACTOR * size][: 1 + feature.grows],
+                launched=LAUNCHED if feature.area == "workflow" else [],
                 turns=settings.turns,
                 seed=seed,
             )

@@ -38,7 +38,7 @@ class Clocked(NamedTuple):
 
 
 class Peer(NamedTuple):
-    """A call that does `share` of the work; it is optional if it `needs` a package."""
+    """A call that does `share` of the work; a module that it `needs` is optional, and not timed."""
 
     call: Callable[[], Any]
     share: float = 1.0

@@ -18,8 +18,7 @@ from workflow_lib.evaluation.speed.catalogue import FEATURES
 
 STATUS = Path("/proc/self/status")
 SAMPLING = 0.005  # seconds between readings of the memory
-ENOUGH = 2.0  # seconds after which a call gets no further turn
-COLD = 5.0  # seconds; a shorter first call is much slowed by imports, so only a job counts it
+LONG = 4.0  # seconds; a shorter call is repeated, since late imports may be much of its time
 
 
 def builder(name: str) -> Build:
@@ -80,7 +79,7 @@ def race(calls: dict[str, Peer], turns: int, earlier: dict[str, Clocked]) -> dic
     runs = {name: [earlier[name]] if name in earlier else [] for name in calls}
     for _ in range(turns):
         for name, own in runs.items():
-            if len(own) < turns and sum(run.seconds for run in own) < ENOUGH:
+            if len(own) < turns and min((run.seconds for run in own), default=0) < LONG:
                 own.append(clocked(calls[name].call))
     return {name: min(own, key=lambda run: run.seconds) for name, own in runs.items()}
 
@@ -99,7 +98,8 @@ def measure(name: str, folder: Path, sizes: list[int], turns: int, seed: int) ->
         for size, case, first in zip(sizes, cases, firsts, strict=True):
             usual = size == sizes[0]
             calls = {OURS: Peer(case.ours)} | _installed(case, rows)
-            best = race(calls, turns, {} if usual and first.seconds < COLD else {OURS: first})
+            earlier = {} if usual and first.seconds < LONG else {OURS: first}
+            best = race(calls, turns if usual else 1, earlier)
             if usual and FEATURES[name].area != "workflow":
                 overhead = start_up + first.seconds - best[OURS].seconds
             for method, run in best.items():
@@ -117,7 +117,7 @@ def _installed(case: Case, rows: Rows) -> dict[str, Peer]:
     """The peers that can run, already imported; each of the others is a `not run` row."""
     peers = {}
     for method, peer in case.peers.items():
-        if peer.needs and not find_spec(peer.needs):
+        if peer.needs and not find_spec(peer.needs.partition(".")[0]):
             rows.fail(method, "not installed")
             continue
         peers[method] = peer

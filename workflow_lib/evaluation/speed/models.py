@@ -23,6 +23,7 @@ from workflow_lib.models.vae import VAE
 SHARED = {"latent_dim": 10, "likelihood": "bernoulli"}
 EPOCH = TrainingSettings(epochs=1)
 PEER_IMAGES, PEER_SCORED, PEER_DRAWS, TEST_IMAGES = 6000, 20, 500, 500  # at most
+PYTHAE = "pythae.samplers"  # which imports its models too
 DRAWS, CENTROIDS = 5000, 200
 Trainer = tuple[VAE, Callable[[Tensor], None]]  # the networks that are trained, and a step
 
@@ -82,7 +83,7 @@ def training(name: str, inputs: Inputs, **changes: Any) -> Case:
         return Case(
             ours, {"plain PyTorch": Peer(lambda: theirs(_plain_energy_prior), share)}, error
         )
-    pythae = Peer(lambda: theirs(partial(_pythae, name)), share, "pythae")
+    pythae = Peer(lambda: theirs(partial(_pythae, name)), share, PYTHAE)
     return Case(ours, {"pythae": pythae}, error)
 
 
@@ -118,7 +119,7 @@ def likelihood(inputs: Inputs) -> Case:
             joint.append(scored.flatten(1) @ logits.T + rest)
         return abs(estimate - torch.cat(joint, 1).logsumexp(1).mean().item() - math.log(area))
 
-    return Case(ours, {"pythae": Peer(theirs, len(few) / len(x), "pythae")}, error)
+    return Case(ours, {"pythae": Peer(theirs, len(few) / len(x), PYTHAE)}, error)
 
 
 def sampling(inputs: Inputs) -> Case:
@@ -145,7 +146,7 @@ def sampling(inputs: Inputs) -> Case:
 
     return Case(
         lambda: sample_latents(model, inputs.size, "metric", inputs.seed),
-        {"pythae": Peer(theirs, min(1, PEER_DRAWS / inputs.size), "pythae")},
+        {"pythae": Peer(theirs, min(1, PEER_DRAWS / inputs.size), PYTHAE)},
         error,
     )
 
