@@ -115,16 +115,23 @@ class LandMixture:
 
     @torch.no_grad()
     def normalised(self, nodes: int, seed: int = 0) -> "LandMixture":
-        """The same mixture, with each C and its error estimated on that many fresh nodes."""
+        """The same mixture, with each C and its error estimated on that many fresh nodes.
+
+        These nodes then guide any later ones, so that a second call finds mass that the first hit.
+        """
         if nodes < REPLICATES:
             raise ValueError(f"`nodes` must be at least {REPLICATES}, not {nodes}")
         generator = torch.Generator().manual_seed(seed)
         sets = [self.nodes(nodes // REPLICATES, generator) for _ in range(REPLICATES)]
         points, log_weights = (torch.cat(parts, 1) for parts in zip(*sets, strict=True))
-        terms = log_weights + self._exponents(points)[0]
-        estimates = terms.unflatten(1, (REPLICATES, -1)).logsumexp(2)
+        exponents = self._exponents(points)[0]
+        estimates = (log_weights + exponents).unflatten(1, (REPLICATES, -1)).logsumexp(2)
         return replace(
             self,
+            guides=[
+                Guide(guide.spread, *known)
+                for guide, *known in zip(self.guides, points, exponents, strict=True)
+            ],
             log_normalisers=estimates.logsumexp(1) - math.log(REPLICATES),
             errors=estimates.softmax(1).std(1) * math.sqrt(REPLICATES),
         )

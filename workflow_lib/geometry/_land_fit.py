@@ -25,7 +25,7 @@ NEGLIGIBLE = 1e-4  # a pair with less responsibility is solved only once in a st
 GAIN = 1e-3  # nats a point: a stage ends when a step promises less, or under one nat in all
 POOR = 0.25  # a step that keeps less of its promise shrinks every radius
 FEWEST_NODES, NODES_A_PARAMETER = 128, 12  # a fit on fewer nodes would fit their noise
-NOTABLE_ERROR = 0.05
+GOOD_ERROR, NOTABLE_ERROR = 0.015, 0.05  # of the mass: to work on above, and to warn of
 BROAD = 0.3  # the first nodes also cover other components' points within reach, with this weight
 NEAR = 0.1  # a mean starts at the lowest √det M among this share of its component's points
 
@@ -46,9 +46,10 @@ def fit_land(
     """A mixture of `components` LANDs, at a local maximum of its likelihood on `points` (n, d).
 
     `volume` is what exp(−½ vᵀΣ⁻¹v) is a density against. Each normaliser is estimated on `nodes`
-    nodes, and the means move at most `steps` times in each stage. `options` go to `solver`, which
-    has the signature of `geodesic`; its tolerance is 0.05 unless given. No point is dropped: one
-    that no curve reaches is an error, and a ConvergenceWarning counts unconverged geodesics.
+    nodes, or up to four times as many if its error exceeds 1.5%. The means move at most `steps`
+    times in each stage. `options` go to `solver`, which has the signature of `geodesic`; its
+    tolerance is 0.05 unless given. No point is dropped: one that no curve reaches is an error, and
+    a ConvergenceWarning counts unconverged geodesics.
     """
     points = as_cloud("points", points)
     n, d = points.shape
@@ -73,7 +74,17 @@ def fit_land(
     for part, count, radius in stages:
         count = max(count, NODES_A_PARAMETER * d * (d + 3) // 2)
         land = _stage(land, part, count, radius, steps, generator)
-    land = land.normalised(nodes, int(torch.randint(2**31, (), generator=generator)))
+
+    def normalised(land: LandMixture, count: int) -> LandMixture:
+        return land.normalised(count, int(torch.randint(2**31, (), generator=generator)))
+
+    land = normalised(land, nodes)
+    if land.error > GOOD_ERROR:  # the fit has put mass where it had no nodes: show it those
+        land = normalised(
+            _stage(land, part, max(count, nodes // 2), radius, steps, generator), nodes
+        )
+    for factor in (2, 4):
+        land = normalised(land, factor * nodes) if land.error > GOOD_ERROR else land
     doubts = {
         f"{round(land.unconverged * n)} of {n} points rest on a geodesic that did not converge": (
             land.unconverged > 0

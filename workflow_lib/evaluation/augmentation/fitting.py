@@ -145,7 +145,8 @@ def fit_network(
         if saved:
             network.load_state_dict(under("network", saved))
             restore_moments(step.optimiser, network.parameters(), saved)
-            streams.set_rng_state(saved["stream"])
+        if device.type in saved:  # a job may resume on another kind of device
+            streams.set_rng_state(saved[device.type])
         # Batches already used are read again, since warps draw from a stream as they are read.
         batches = islice(data.batches(order, size, device), done, None)
         for index, x in zip(progress(range(done, steps), "classifier steps"), batches, strict=True):
@@ -155,7 +156,11 @@ def fit_network(
                     best, best_score = _copy(network), score
                 network.train()
             if checkpoint and checkpoint.due():
-                state = {"done": index + 1, "score": best_score, "stream": streams.get_rng_state()}
+                state = {
+                    "done": index + 1,
+                    "score": best_score,
+                    device.type: streams.get_rng_state(),
+                }
                 state |= prefixed("network", network.state_dict()) | prefixed("best", best)
                 checkpoint.save(task, state | moments(step.optimiser, network.parameters()))
     if best:
