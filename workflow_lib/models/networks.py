@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from workflow_lib.models.doubling import Doubling
 from workflow_lib.models.settings import ModelSettings
 
 Shape = tuple[int, ...]
@@ -22,7 +22,12 @@ class Tanh(nn.Tanh):
 
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {"tanh": Tanh, "relu": nn.ReLU}
-CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}  # by the number of axes
+# A convolution and its transpose, by the number of axes.
+CONVOLUTIONS = {
+    1: (nn.Conv1d, nn.ConvTranspose1d),
+    2: (nn.Conv2d, nn.ConvTranspose2d),
+    3: (nn.Conv3d, nn.ConvTranspose3d),
+}
 
 
 def mlp(widths: Sequence[int], activation: str) -> nn.Sequential:
@@ -50,7 +55,7 @@ def _mlp_decoder(dim: int, hidden: Shape, shape: Shape, copies: int, activation:
 
 def _strided_encoder(shape: Shape, hidden: Sequence[int], outputs: int, activation: str) -> Layers:
     features = hidden[-1] * math.prod(_pyramid(shape, len(hidden))[-1])
-    convolution = CONVOLUTIONS[len(shape)]
+    convolution, _ = CONVOLUTIONS[len(shape)]
     layers: Layers = [nn.Unflatten(1, (1, *shape))]
     for before, after in pairwise((1, *hidden)):
         layers += [convolution(before, after, 3, 2, 1), ACTIVATIONS[activation]()]
@@ -59,10 +64,12 @@ def _strided_encoder(shape: Shape, hidden: Sequence[int], outputs: int, activati
 
 def _strided_decoder(dim: int, hidden: Shape, shape: Shape, copies: int, activation: str) -> Layers:
     smallest, *larger = reversed(_pyramid(shape, len(hidden)))
+    _, transposed = CONVOLUTIONS[len(shape)]
     start = (hidden[-1], *smallest)
     layers: Layers = [nn.Linear(dim, math.prod(start)), nn.Unflatten(1, start)]
     for (before, after), sizes in zip(pairwise((*hidden[::-1], copies)), larger, strict=True):
-        layers += [ACTIVATIONS[activation](), Doubling(before, after, sizes)]
+        extra: Any = tuple(1 - size % 2 for size in sizes)
+        layers += [ACTIVATIONS[activation](), transposed(before, after, 3, 2, 1, extra)]
     return [*layers, nn.Flatten()]
 
 

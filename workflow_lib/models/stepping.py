@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from workflow_lib.models.vae import VAE
 
@@ -22,13 +22,7 @@ def stacked_step(
     The models keep their own parameters, so one can leave without touching the others' state.
     """
     owned = [parameter for model in models for parameter in model.parameters()]
-    convolves = any(isinstance(part, nn.Conv2d | nn.Conv3d) for part in models[0].modules())
-    if len(models) == 1:
-        differentiate = _alone(models[0], clip)
-    elif convolves and owned[0].is_cuda:  # grouped convolutions are no faster than separate ones
-        differentiate = _on_streams(models, clip)
-    else:
-        differentiate = _vectorised(models, clip)
+    differentiate = _alone(models[0], clip) if len(models) == 1 else _vectorised(models, clip)
     optimiser.zero_grad()  # it skips parameters that have no gradient
 
     def step(*batch: Tensor) -> Tensor:
@@ -81,22 +75,5 @@ def _vectorised(models: Sequence[VAE], clip: float | None) -> Differentiate:
         stacked = [torch.stack(same) for same in zip(*owned, strict=True)]
         losses = torch.vmap(loss)(dict(zip(names, stacked, strict=True)) | differing, *batch)
         return losses.detach(), list(zip(*_gradients(losses, stacked, clip), strict=True))
-
-    return differentiate
-
-
-def _on_streams(models: Sequence[VAE], clip: float | None) -> Differentiate:
-    """Each model has a CUDA stream, so that their small kernels share the card."""
-    lanes = [(_alone(model, clip), torch.cuda.Stream()) for model in models]
-
-    def differentiate(*batch: Tensor) -> tuple[Tensor, list[Sequence[Tensor]]]:
-        main, results = torch.cuda.current_stream(), []
-        for index, (own, stream) in enumerate(lanes):
-            stream.wait_stream(main)
-            with torch.cuda.stream(stream):
-                results.append(own(*(part[index : index + 1] for part in batch)))
-        for _, stream in lanes:
-            main.wait_stream(stream)
-        return torch.cat([loss for loss, _ in results]), [shares[0] for _, shares in results]
 
     return differentiate
