@@ -146,7 +146,7 @@ class Results:
                 right = self.right(trial, population, method, real)
                 repeats = int(np.isfinite(right - base).all(1).sum())
                 for measure, classes in population.measures().items():
-                    gain = Gain(*population.interval(right - base, classes))
+                    gain = Gain(*np.clip(population.interval(right - base, classes), -100, 100))
                     reading = gain.reading if repeats >= MIN_REPEATS else "cannot tell"
                     level = np.clip(population.interval(right, classes), 0, 100)
                     lines.append(
