@@ -119,10 +119,10 @@ STUDY = Study(
         },
         "laptop": merged(CHAIN_SCALES["laptop"], _SMOOTH)
         | {
+            "pullback": 0,
             "mixture": {
                 "nodes": 512,
                 "steps": 3,
-                "pullback_elements": 8,
                 "test_points": 150,
                 "resolution": 28,
             },
@@ -130,7 +130,7 @@ STUDY = Study(
             "scipy_share": 0.02,
         },
         "smoke": merged(CHAIN_SCALES["smoke"], _SMOOTH)
-        | {"mixture": SMOKE_MIXTURE | {"pullback_elements": 8}, "all_codes": 0, "scipy_share": 0},
+        | {"mixture": SMOKE_MIXTURE, "pullback": 0, "all_codes": 0, "scipy_share": 0},
     },
     plan,
 )
