@@ -98,8 +98,7 @@ def measure(name: str, folder: Path, sizes: list[int], turns: int, seed: int) ->
         for size, case, first in zip(sizes, cases, firsts, strict=True):
             usual = size == sizes[0]
             calls = {OURS: Peer(case.ours)} | _installed(case, rows)
-            earlier = {} if usual and first.seconds < LONG else {OURS: first}
-            best = race(calls, turns if usual else 1, earlier)
+            best = race(calls, turns, {}) if usual else race(calls, 1, {OURS: first})
             if usual and FEATURES[name].area != "workflow":
                 overhead = start_up + first.seconds - best[OURS].seconds
             for method, run in best.items():
