@@ -93,6 +93,7 @@ def _views(codes: np.ndarray, curves: np.ndarray, spokes: np.ndarray) -> Figure:
                 panel.plot(*line.T, color="crimson", linewidth=1.2, marker=".", markevery=[0, -1])
             panel.view_init(*view)
             panel.grid(False)
+            panel.locator_params(nbins=4)
             panel.set(xlabel="z₁", ylabel="z₂", zlabel="z₃")
             panel.set_box_aspect(None, zoom=0.9)
         means = {"Linear mean": spokes[:, -1].mean(0), "Fréchet mean": spokes[0, 0]}

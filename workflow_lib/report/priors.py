@@ -50,7 +50,8 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Run]) -> None:
             )
         kept = [Whitening.load(run.whitening).explained.sum() for run in runs if run.whitening]
         if kept:
-            section.claim("variance", [min(kept)] * rows["seed"].nunique())
+            limit = "only one data set was run" if len(kept) < 2 else None
+            section.claim("variance", [min(kept)] * rows["seed"].nunique(), limit=limit)
 
 
 def _epochs(section: SectionWriter, inputs: str) -> int:
@@ -153,7 +154,7 @@ def _gains(gains: pd.DataFrame, published: pd.DataFrame) -> Figure:
         panel.set(title=", ".join(row), xlabel="Prior", xlim=(-0.5, len(values.columns) - 0.5))
     axes[0].set_ylabel("Gain over the standard normal (nats)")
     if any(row in PUBLISHED for row, _ in groups):
-        axes[0].legend(loc="upper left")
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right")
     return figure
 
 

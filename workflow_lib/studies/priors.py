@@ -168,7 +168,8 @@ STUDY = Study(
     ),
     PriorsSettings,
     {
-        "reference": {  # the convolutional rows need a GPU
+        "reference": {  # one row of the table, which a CPU core trains in a quarter of an hour
+            "datasets": ["mnist"],
             "inputs": ["whitened"],
             "repeats": 3,
             "whitened_training": {"epochs": 20},
