@@ -8,7 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from workflow_lib.evaluation.evidence_settings import EvidenceSettings
-from workflow_lib.models.densities import gaussian_log_density, standard_log_density, standard_noise
+from workflow_lib.models.densities import (
+    component_log_densities,
+    standard_log_density,
+    standard_noise,
+)
 from workflow_lib.models.priors import Encode, EnergyPrior, StandardPrior
 from workflow_lib.models.vae import VAE
 
@@ -46,7 +50,7 @@ def log_constant(
         chosen = torch.randint(2 * len(centres), (len(noise),), generator=generator, device=device)
         near = centres[chosen % len(centres)] + (0.5 * log_variance).exp() * noise
         z = torch.where((chosen < len(centres))[:, None], near, noise)
-        kernels = gaussian_log_density(z[:, None], centres, log_variance).logsumexp(1)
+        kernels = component_log_densities(z, centres, log_variance.expand_as(centres)).logsumexp(1)
         odds = kernels - math.log(len(centres)) - standard_log_density(z)
         parts.append(energy(z)[:, 0] - nn.functional.softplus(odds) + math.log(2))
     log_weights = torch.cat(parts).double()

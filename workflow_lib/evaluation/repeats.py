@@ -52,13 +52,14 @@ def train_repeats(
 ) -> None:
     """Save each model, with its codes and losses, in `out`/<kind>/<seed>.
 
-    `warm_up` epochs come first. "seconds an epoch" is wall time for all the seeds together; a
-    resumed stack has none.
+    `warm_up` epochs come first. "seconds an epoch" is for all the seeds together: CPU time, or
+    wall time on a GPU. A resumed stack has none.
     """
+    clock = time.perf_counter if device.type == "cuda" else time.process_time
     x = torch.from_numpy(samples.x).to(device)
     for name, parts in kinds.items():
         models = [started(parts, x, seed) for seed in seeds]
-        checkpoint, began = Checkpoint(resume / name), time.perf_counter()
+        checkpoint, began = Checkpoint(resume / name), clock()
         resumed = checkpoint.path.exists()
         try:
             if warm_up and not resumed:
@@ -67,7 +68,7 @@ def train_repeats(
         except FloatingPointError as error:
             rows.fail(name, str(error), seed=seeds[0])
             continue
-        pace = (time.perf_counter() - began) / (warm_up + max(map(len, losses)))
+        pace = (clock() - began) / (warm_up + max(map(len, losses)))
         for seed, model, curve in zip(seeds, models, losses, strict=True):
             (folder := out / name / str(seed)).mkdir(parents=True)
             np.save(folder / "losses.npy", curve)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from workflow_lib.models.densities import (
-    gaussian_log_density,
+    component_log_densities,
     standard_log_density,
     standard_noise,
 )
@@ -92,7 +92,7 @@ class VampPrior(StandardPrior):
         return encode(self.pseudo_inputs.clamp(0, 1) if self.bounded else self.pseudo_inputs)
 
     def log_ratio(self, z: Tensor, encode: Encode, generator: torch.Generator | None) -> Tensor:
-        mixture = gaussian_log_density(z[:, None], *self.components(encode)).logsumexp(1)
+        mixture = component_log_densities(z, *self.components(encode)).logsumexp(1)
         return mixture - math.log(len(self.pseudo_inputs)) - standard_log_density(z)
 
     def sample(self, n: int, like: Tensor, encode: Encode, generator: torch.Generator) -> Tensor:
@@ -134,7 +134,7 @@ class MixturePrior(Prior):
         self.log_variances = nn.Parameter(torch.zeros(settings.components, self.dim))
 
     def log_density(self, z: Tensor) -> Tensor:
-        components = gaussian_log_density(z[:, None], self.means, self.log_variances)
+        components = component_log_densities(z, self.means, self.log_variances)
         return (components + self.logits.log_softmax(0)).logsumexp(1)
 
     def draw(self, n: int, generator: torch.Generator) -> Tensor:

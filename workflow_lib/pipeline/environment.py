@@ -9,6 +9,13 @@ from pathlib import Path
 from workflow_lib.pipeline.gpus import OFFERED
 
 PACKAGE = Path(__file__).parents[1]
+# By default glibc hands large freed blocks back to the kernel, and every training step then faults
+# them in again. Other C libraries ignore this.
+ALLOCATOR = (
+    "glibc.malloc.hugetlb=1",
+    f"glibc.malloc.mmap_threshold={2**25}",
+    f"glibc.malloc.trim_threshold={2**28}",
+)
 
 
 def library_path(isolated: bool) -> str:
@@ -24,8 +31,10 @@ def library_path(isolated: bool) -> str:
 
 def job_variables(library: str, threads: int, gpu: int, cards: Sequence[str]) -> list[str]:
     """Assignments for `env`. Snakemake itself limits the threads of torch and BLAS."""
+    tunables = filter(None, [*ALLOCATOR, os.environ.get("GLIBC_TUNABLES")])  # the last one counts
     return [
         f"PYTHONPATH={library}",
+        f"GLIBC_TUNABLES={':'.join(tunables)}",
         f"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS={threads}",
         f"{OFFERED}={' '.join(cards)}" if gpu else "CUDA_VISIBLE_DEVICES=",
     ]

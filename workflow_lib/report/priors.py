@@ -108,9 +108,8 @@ def _checks(section: SectionWriter, rows: pd.DataFrame) -> None:
         "checks",
         table.rename(columns={"method": "prior"}),
         "Standard errors of one repeat's score, in nats: from scoring a subset in full, and from the "
-        "energy-based prior's constant, with the effective number of draws behind that. Time is wall "
-        f"time for all {section.study.settings['repeats']} repeats together; jobs that run side by "
-        "side share the machine.",
+        "energy-based prior's constant, with the effective number of draws behind that. Time is for "
+        f"all {section.study.settings['repeats']} repeats together: CPU time, or wall time on a GPU.",
     )
 
 

@@ -114,8 +114,6 @@ STUDY = Study(
                 "resolution": 40,
             },
             "scipy_share": 0.03,
-            "pullback": 1,
-            "all_codes": 1,
         },
         "laptop": merged(CHAIN_SCALES["laptop"], _SMOOTH)
         | {

@@ -168,12 +168,12 @@ STUDY = Study(
     ),
     PriorsSettings,
     {
-        "reference": {  # one row of the table, which a CPU core trains in a quarter of an hour
-            "datasets": ["mnist"],
-            "inputs": ["whitened"],
+        "reference": {  # the whole table, in an hour and a half of one CPU core
+            "channels": [16, 16, 32],
             "repeats": 3,
-            "whitened_training": {"epochs": 20},
-            "evidence": {"samples": 60, "constant_draws": 2**17},
+            "pixel_training": {"epochs": 6},
+            "whitened_training": {"epochs": 30},
+            "evidence": {"samples": 30, "rough_draws": 10, "constant_draws": 2**18},
         },
         "laptop": {
             "datasets": ["mnist-5k"],
