@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from workflow_lib.data.settings import told
 from workflow_lib.evaluation.cohorts.dealing import deal, read_people
 from workflow_lib.evaluation.cohorts.external import check_external
 from workflow_lib.evaluation.cohorts.folds import mapped
@@ -16,6 +17,7 @@ def main(
     settings: SplitSettings,
     seeds: list[int],
 ) -> None:
-    if external:
-        check_external(cohort, external, same_names)
-    deal(read_people(cohort), mapped(cohort), settings, seeds).save(out)
+    with told():
+        if external:
+            check_external(cohort, external, same_names)
+        deal(read_people(cohort), mapped(cohort), settings, seeds).save(out)

@@ -161,6 +161,7 @@ def test_the_baseline_cnn_is_conv5_fc3():
     for network in (ours, plain):
         network(x).square().sum().backward()
     torch.testing.assert_close(*([p.grad for p in net.parameters()] for net in (ours, plain)))
+    torch.testing.assert_close(list(ours.buffers()), list(plain.buffers()))
     torch.testing.assert_close(ours.eval()(x), plain.eval()(x))
 
 

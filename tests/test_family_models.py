@@ -92,10 +92,12 @@ def test_a_step_does_nothing_that_a_cuda_graph_cannot_replay(name):
     ].is_meta
 
 
-@pytest.mark.parametrize("name", ["vamp", "rhvae"])
-def test_models_of_format_1_load_and_give_their_numbers(name):
-    folder = Path(__file__).parent / "format_1" / name
-    assert json.loads((folder / "model.json").read_text())["format_version"] == 1
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "vamp"), (1, "rhvae"), (2, "planar"), (2, "autoregressive")]
+)
+def test_models_of_earlier_formats_load_and_give_their_numbers(version, name):
+    folder = Path(__file__).parent / f"format_{version}" / name
+    assert json.loads((folder / "model.json").read_text())["format_version"] == version
     model, expected = load_model(folder), json.loads((folder / "expected.json").read_text())
     x = torch.tensor(expected["x"])
     torch.testing.assert_close(model.decode(model.codes(x)), torch.tensor(expected["decoded"]))

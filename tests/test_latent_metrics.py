@@ -30,7 +30,10 @@ def test_rbf_weights_reach_the_least_squares_optimum():
         lambda w: np.log(kernels.numpy() @ w + 0.01) - target.numpy(), np.ones(5), bounds=(0, 99)
     )
     np.testing.assert_allclose(
-        fit_weights(kernels, target[:, None], 0.01, 200)[0], best.x, rtol=1e-3
+        fit_weights(kernels, target[:, None], 0.01, 200, 1e-12)[0], best.x, rtol=1e-4
+    )
+    np.testing.assert_allclose(
+        fit_weights(kernels, target[:, None], 0.01, 10**9)[0], best.x, rtol=1e-2
     )
 
 

@@ -6,6 +6,7 @@ import gzip
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -13,8 +14,11 @@ import pandas as pd
 import pytest
 
 from workflow_lib.data import DataError, DataWarning, load
-from workflow_lib.data.own import limits
+from workflow_lib.data.own import limits, texts
 from workflow_lib.data.own.cells import readings
+from workflow_lib.data.own.table import Table
+from workflow_lib.data.own.tables import read_table
+from workflow_lib.data.own.texts import Line, columns_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::workflow_lib.data.DataWarning")
 RNG = np.random.default_rng(0)
@@ -326,3 +330,40 @@ def test_a_large_table_is_refused_before_it_is_read(save, monkeypatch):
 def test_importing_load_imports_nothing_heavy():
     code = "import sys; from workflow_lib.data import load; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+TOKENS = ["1", "-2.5", "+3", "4.", ".5", "1e3", "1E-2", "007", "1.234", "-0", "", "NA", "nan", " 6"]
+TOKENS += [
+    "inf",
+    "-Infinity",
+    "NAN",
+    "nan(1)",
+    "1e999",
+    "0x10",
+    "1_000",
+    "1d3",
+    "e",
+    "-",
+    "5%",
+    "٣",
+]
+
+
+@pytest.mark.parametrize("token", TOKENS)
+def test_a_column_in_bulk_reads_as_its_cells_do_one_by_one(token):
+    cells = ["0.25"] * 20 + [token]
+    (bulk,) = columns_of([Line(cell) for cell in cells], 1)
+    table = Table(Path("t"), ["a", "b"], [bulk, np.array(cells, object)], np.arange(21))
+    np.testing.assert_equal(table.parse("a"), table.parse("b"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_are_split_as_the_csv_module_splits_them(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(texts, "_BLOCK", 1)
+    words = ["a", "b c", "d,e", 'f"g', "h\ni", "j\n\nk", "", "é", "1.5"]
+    rows = [[f"r{i}", *np.random.default_rng([seed, i]).choice(words, 3)] for i in range(150)]
+    (tmp_path / "t.csv").write_text(content := text(rows), encoding="utf-8")
+    table = read_table(tmp_path / "t.csv", ["kind"])
+    assert list(map(list, zip(*(column.tolist() for column in table.columns), strict=True))) == rows
+    reader = csv.reader(io.StringIO(content))
+    assert table.lines.tolist() == [reader.line_num for _ in reader][1:]

@@ -1,6 +1,7 @@
 """Which jobs a change of config, data or code affects; and mistakes in the config."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -138,3 +139,16 @@ def test_a_job_that_fails_leaves_no_output(tmp_path):
     assert not list((tmp_path / "store").iterdir())
     launch(str(script), '{"n": 1}', str(tmp_path / "store" / "job"))
     assert (tmp_path / "store" / "job" / "half").exists()
+
+
+def test_every_result_of_the_metric_paper_has_a_claim():
+    """Its Fig. 2 only illustrates a tangent vector."""
+    sources = [claim.source for study in STUDIES.values() for claim in study.about.claims.values()]
+    paper = " | ".join(source for source in sources if "Arvanitidis" in source)
+
+    def cited(kind):
+        lists = re.findall(rf"{kind} (\d+(?: and \d+)?)", paper)
+        return {int(number) for found in lists for number in found.split(" and ")}
+
+    assert cited(r"Figs?\.") == set(range(1, 15)) - {2}
+    assert "Tables 1 to 3" in paper and 4 in cited("Table")

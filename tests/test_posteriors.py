@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy import stats
 
+from workflow_lib.models.densities import component_log_densities
 from workflow_lib.models.likelihoods import LIKELIHOODS
 from workflow_lib.models.posteriors import Batch, cooling
 from workflow_lib.models.settings import FlowSettings, ModelSettings
@@ -174,3 +175,11 @@ def test_energy_priors_training_ratio_normalises_over_the_draws_and_the_batch():
 def test_parts_that_do_not_fit_together_are_refused(parts):
     with pytest.raises(ValueError, match="needs"):
         ModelSettings(**parts)
+
+
+def test_narrow_components_far_from_the_origin_keep_their_density():
+    means, log_variances = 30 + torch.randn(7, 4), torch.randn(7, 4) - 9
+    z = means[:5] + 0.01 * torch.randn(5, 4)
+    normals = torch.distributions.Normal(means.double(), (log_variances.double() / 2).exp())
+    expected = normals.log_prob(z.double()[:, None]).sum(-1).float()
+    torch.testing.assert_close(component_log_densities(z, means, log_variances), expected)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from workflow_lib.pipeline.environment import job_variables
 from workflow_lib.pipeline.gpus import find_cards
 from workflow_lib.pipeline.jobs import PlannedJob
 from workflow_lib.pipeline.workload import groupable
@@ -75,3 +76,10 @@ def test_a_rule_that_needs_itself_is_not_grouped():
     chain = [("a", "1", []), ("b", "2", ["1"]), ("a", "3", ["2"]), ("b", "4", [])]
     rest = [("c", "5", ["3"]), ("c", "6", ["4"]), ("d", "7", ["5", "6"])]
     assert groupable([PlannedJob(*job, [], "") for job in chain + rest]) == {"c"}
+
+
+def test_the_users_allocator_settings_override_ours(monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=0")
+    variables = dict(word.split("=", 1) for word in job_variables("", 1, 0, []))
+    tunables = dict(word.split("=") for word in variables["GLIBC_TUNABLES"].split(":"))
+    assert tunables["glibc.malloc.hugetlb"] == "0" and "glibc.malloc.trim_threshold" in tunables

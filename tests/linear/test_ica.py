@@ -14,7 +14,7 @@ from workflow_lib.linear.model import Model
 from workflow_lib.linear.pca import PrincipalComponents
 
 
-@pytest.mark.parametrize("shape", [(40, 6), (6, 40)])
+@pytest.mark.parametrize("shape", [(40, 6), (6, 40), (5000, 6)])
 def test_principal_components_are_scikit_learns(shape):
     x = np.random.default_rng(0).normal(1e3, np.arange(1, shape[1] + 1), shape)
     ours = PrincipalComponents.fit(x)

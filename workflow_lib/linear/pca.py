@@ -1,12 +1,21 @@
 """Principal components: the whole spectrum, and a whitening that can be stored."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from pathlib import Path
 
 import numpy as np
 
 NEGLIGIBLE = 1e-12  # a share of the variance that is rounding error
 FEW_FEATURES = 1000  # their covariance is cheap, however few the samples
+BLOCK = 2048  # samples that are centred at once
+
+
+def _scatter(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Σ (xᵢ − mean)(xᵢ − mean)ᵀ. Centring first keeps it accurate far from the origin."""
+    blocks = (x[first : first + BLOCK] - mean for first in range(0, len(x), BLOCK))
+    return reduce(iadd, (block.T @ block for block in blocks))
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,9 @@ class PrincipalComponents:
     def fit(cls, x: np.ndarray) -> "PrincipalComponents":
         """Fit to `x` (n, features) through the smaller Gram matrix, so wide data are cheap."""
         mean = x.mean(0, dtype=np.float64)
-        centred, wide = x - mean, len(x) < x.shape[1]
-        values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+        if wide := len(x) < x.shape[1]:
+            centred = x - mean
+        values, vectors = np.linalg.eigh(centred @ centred.T if wide else _scatter(x, mean))
         kept = np.flatnonzero(values > NEGLIGIBLE * values.sum())[::-1]
         values, vectors = values[kept], vectors[:, kept]
         components = (vectors / np.sqrt(values)).T @ centred if wide else vectors.T

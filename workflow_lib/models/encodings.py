@@ -12,6 +12,10 @@ from torch.nn import functional
 
 from workflow_lib.models.settings import ModelSettings
 
+# On a flow's context. Log-variances lie far from 0, so unscaled, each of Adam's steps would shake
+# the flow enough to cost more of the bound than it gains.
+CONTEXT_GAIN = 0.1
+
 
 def reparameterised(mean: Tensor, log_variance: Tensor, noise: Tensor) -> Tensor:
     """A Gaussian draw (..., d) from the first of the normal draws `noise` (..., k, d)."""
@@ -94,7 +98,7 @@ class PlanarPosterior(Posterior):
         self.head.weight.data.mul_(0.1)
 
     def transform(self, z: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        raw = self.head(context).unflatten(-1, (-1, 2 * self.dim + 1))
+        raw = self.head(CONTEXT_GAIN * context).unflatten(-1, (-1, 2 * self.dim + 1))
         u, w, b = raw.split([self.dim, self.dim, 1], -1)
         # Moving u along w makes wᵀu > −1, and so each step invertible; wᵀu = 0 stays as it is.
         product = (w * u).sum(-1, True)
@@ -124,7 +128,7 @@ class _Autoregression(nn.Module):
         self.register_buffer("outward", (sees <= rank.repeat(2)[:, None]).float(), persistent=False)
 
     def forward(self, z: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = torch.cat([z, context], -1)
+        inputs = torch.cat([z, CONTEXT_GAIN * context], -1)
         hidden = functional.linear(inputs, self.first.weight * self.inward, self.first.bias).relu()
         outputs = functional.linear(hidden, self.last.weight * self.outward, self.last.bias)
         shift, gate = outputs.chunk(2, -1)

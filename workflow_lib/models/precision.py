@@ -1,5 +1,6 @@
 """The post-hoc RBF network for a Gaussian decoder's precision (metric paper, Eq. 16, App. E.2)."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -42,28 +43,47 @@ def _clusters(codes: Tensor, count: int, seed: int) -> tuple[Tensor, Tensor]:
     return torch.tensor(clustering.cluster_centers_).to(codes), torch.tensor(variances).to(codes)
 
 
-def fit_weights(kernels: Tensor, log_precision: Tensor, floor: float, iterations: int) -> Tensor:
+def fit_weights(
+    kernels: Tensor, log_precision: Tensor, floor: float, iterations: int, tolerance: float = 1e-6
+) -> Tensor:
     """W > 0 (D, K) that minimises ‖log(Φ Wᵀ + ζ) − `log_precision`‖², for `kernels` Φ (n, K).
 
     Each step adds to log Wⱼₖ the mean residual of output j, weighted by kernel k's share in
     each prediction. That is a Gauss–Newton step with a diagonal bound on the Hessian, so it
-    needs no learning rate.
+    needs no learning rate. Nesterov's momentum restarts whenever the mean squared error falls by
+    less than `tolerance`; if the next step does no better, the fit ends.
     """
     # NumPy, whose products and logarithms are twice as fast as torch's on some CPUs.
     phi, wanted = kernels.detach().numpy(), log_precision.detach().contiguous().numpy()
     start = log_precision.detach().mean(0, keepdim=True).numpy()
-    log_weights, size = start.repeat(phi.shape[1], 0), max(256, BLOCK // wanted.shape[1])
+    limits = start - LOG_WEIGHT_RANGE, start + LOG_WEIGHT_RANGE
+    current = previous = start.repeat(phi.shape[1], 0)
+    last, streak = math.inf, 0
     for _ in range(iterations):
-        weights, (pull, share) = np.exp(log_weights), np.zeros((2, *log_weights.shape), phi.dtype)
-        for first in range(0, len(phi), size):
-            part = phi[first : first + size]
-            precision = part @ weights + floor
-            pull += part.T @ ((wanted[first : first + size] - np.log(precision)) / precision)
-            share += part.T @ (1 / precision)
-        log_weights = start + (log_weights + pull / share - start).clip(
-            -LOG_WEIGHT_RANGE, LOG_WEIGHT_RANGE
-        )
-    return torch.from_numpy(np.exp(log_weights).T.copy())
+        ahead = (current + max(0, streak - 1) / (streak + 2) * (current - previous)).clip(*limits)
+        error, step = _residuals(phi, wanted, np.exp(ahead), floor)
+        previous, current = current, (ahead + step).clip(*limits)
+        stalled, last = last - error < tolerance, error
+        if stalled and not streak:
+            break
+        streak = 0 if stalled else streak + 1
+    return torch.from_numpy(np.exp(current).T.copy())
+
+
+def _residuals(
+    phi: np.ndarray, wanted: np.ndarray, weights: np.ndarray, floor: float
+) -> tuple[float, np.ndarray]:
+    """The mean squared residual, and each weight's own mean residual (K, D)."""
+    size, squares = max(256, BLOCK // wanted.shape[1]), 0.0
+    pull, share = np.zeros((2, *weights.shape), phi.dtype)
+    for first in range(0, len(phi), size):
+        part = phi[first : first + size]
+        precision = part @ weights + floor
+        residual, variance = wanted[first : first + size] - np.log(precision), 1 / precision
+        squares += float(np.vdot(residual, residual))
+        pull += part.T @ (residual * variance)
+        share += part.T @ variance
+    return squares / wanted.size, pull / share
 
 
 def save_precision(network: RBFDeviation, folder: Path) -> None:

@@ -162,7 +162,7 @@ class PrecisionSettings(Settings):
     variance_cap: float = Field(
         1000.0, gt=1, description="Variance far from the codes, over the mean variance on them"
     )
-    iterations: PositiveInt = Field(200, description="Updates of the weights")
+    iterations: PositiveInt = Field(200, description="Most updates of the weights")
 
 
 class CalibrationSettings(Settings):

@@ -1,6 +1,7 @@
 """Saved models: `model.safetensors` and `model.json`. Loading runs no code from either."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +13,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from workflow_lib.data.splits import Samples
+from workflow_lib.models.encodings import CONTEXT_GAIN
 from workflow_lib.models.own import build_model
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 
-FORMAT_VERSION = 2  # 2 added parts to the settings, and `own`
+FORMAT_VERSION = 3  # 2 added parts to the settings, and `own`; 3 scales a flow's context
 
 
 def save_model(model: VAE, folder: Path) -> None:
@@ -36,6 +38,14 @@ def _named(path: Path) -> Iterator[Path]:
         yield path
     except (SafetensorError, ValueError, RuntimeError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is corrupt, or is another model's: {error}") from error
+
+
+def _migrated(state: dict[str, Tensor], version: int, dim: int) -> dict[str, Tensor]:
+    """Before format 3, the last 2d inputs of a flow's first layers had no gain."""
+    for name in state if version < 3 else ():
+        if re.fullmatch(r"posterior\.(head|steps\.\d+\.first)\.weight", name):
+            state[name][:, -2 * dim :] /= CONTEXT_GAIN
+    return state
 
 
 def load_model(folder: Path | str, **files: Path | str) -> VAE:
@@ -59,7 +69,7 @@ def load_model(folder: Path | str, **files: Path | str) -> VAE:
         settings, shape = ModelSettings(**description["settings"]), tuple(description["shape"])
     model = build_model(settings, shape, 0, files)
     with _named(folder / "model.safetensors") as path:
-        model.load_state_dict(load_file(path))
+        model.load_state_dict(_migrated(load_file(path), version, settings.latent_dim))
     return model.eval().requires_grad_(False)
 
 

@@ -28,7 +28,7 @@ class _Module:
         self.imports: dict[str, list[Symbol]] = defaultdict(list)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
         self.effects: list[ast.stmt] = []  # run on import, so they count with any definition
-        for node in ast.walk(tree):
+        for node in _statements(tree):
             self._index_import(node)
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
                 node.body = [statement for statement in node.body if not _is_text(statement)]
@@ -51,6 +51,14 @@ class _Module:
     @cached_property
     def names(self) -> list[str]:
         return [*self.definitions, *self.imports]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """`node` and every statement under it; expressions, which are most of a tree, are skipped."""
+    yield node
+    for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, part, ()):
+            yield from _statements(child)
 
 
 def _is_text(statement: ast.stmt) -> bool:

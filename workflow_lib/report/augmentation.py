@@ -43,7 +43,6 @@ from workflow_lib.report.figures import draw_strips, panels
 from workflow_lib.report.tables import SPREAD, over_repeats
 from workflow_lib.report.writer import SectionWriter, write_section
 
-GOAL = 98.0  # percent on reduced MNIST, with no outside data
 POOLED = ["MNIST", "MNIST unbalanced", "Fashion"]  # the columns with the lecture's data sets
 OTHER_LETTERS = "the letters are a–j from a split of EMNIST's test file, not the lecture's data"
 
@@ -141,12 +140,11 @@ def _beyond_warps(section: SectionWriter, best: pd.DataFrame) -> None:
         "MNIST test accuracy in percent with warps, and with warped morphs for half the samples. "
         "The longer trial also has a wider DenseNet, so compare within a line.",
     )
-    top = table[[WARPS, MORPHS]].to_numpy().max()
     parts = [f"{r[MORPHS]:.1f}% after {r['steps']:,} steps, {r['paired gain']}" for r in records]
     section.finding(
         f"Morphs with warps on MNIST ({section.study.settings['draw.per_class']} images a class), "
         "and their paired gain on warps alone: "
-        f"{'; '.join(parts)}. The goal of {GOAL:g}% is {'met' if top >= GOAL else 'missed'}."
+        f"{'; '.join(parts)}."
     )
 
 

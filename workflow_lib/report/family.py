@@ -142,6 +142,8 @@ def _claims(section: SectionWriter, rows: pd.DataFrame) -> None:
         first, second = ((name, NO_SAMPLER, measure) for name in (model, "VAE"))
         if first in values and second in values:
             section.claim(model, values[first] - values[second])
+    if len(errors := rows[rows["measure"] == "reconstruction RMSE"]):
+        section.claim("reconstruction", errors.groupby("seed")["value"].max())
     for key, *pairs in (
         ("structure", ("AE", "prior"), ("VAE", "prior")),
         ("geometry", ("RHVAE", "prior"), ("RHVAE", "geometry")),

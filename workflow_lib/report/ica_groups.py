@@ -41,6 +41,9 @@ def summarise(out: Path, study: StudyRun, run: Path, stand_ins: Mapping[str, str
         section.figure("spectrum", figure, "The spectrum of the data as they are decomposed.")
         if stand_ins:
             _claims(section, rows, stand_ins)
+        adni = rows.query("dataset == 'ADNI' and method == 'logistic' and measure == 'p'")
+        if len(adni):
+            section.claim("ADNI", adni.groupby("seed")["value"].max())
 
 
 def _tests(section: SectionWriter, rows: pd.DataFrame) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from workflow_lib.evaluation.augmentation.selection import where
 from workflow_lib.evaluation.augmentation.settings import BASELINE, FULL, PUBLISHED
 from workflow_lib.evaluation.claims import StudyRun
+from workflow_lib.evaluation.cohorts.settings import LECTURE_COHORTS
 from workflow_lib.mri.cohort import Cohort
 from workflow_lib.report.cohort_exhibits import INTERVALS, report_comparison
 from workflow_lib.report.cohort_results import BALANCED, Comparison, Results, Trial, combined
@@ -18,7 +19,6 @@ from workflow_lib.report.tables import SPREAD
 from workflow_lib.report.writer import SectionWriter, write_section
 
 IDENTIFIERS = {"test": r"(sub-)?(ADNI)?\d{3}_?S_?\d{4,5}", "external": r"(sub-)?AIBL\d+"}
-LECTURE_SIZE = 403 + 362  # ADNI participants
 
 
 def summarise(
@@ -57,6 +57,9 @@ def summarise(
             _control(section, results, null)
         if "test" in theirs and study.about.claims:
             _claims(section, results, theirs)
+            for name in theirs:
+                share = len(cohorts[name].participants) / sum(LECTURE_COHORTS[name][1:])
+                section.claim(f"size {name}", [share] * len(comparison.seeds))
         write_local(section.local(), results, cohorts, predictions)
 
 
@@ -120,6 +123,5 @@ def _claims(section: SectionWriter, results: Results, theirs: Sequence[str]) -> 
         judge("alone", scores(baseline, "test", PUBLISHED, real=False) - real)
         if optimised in results.trials:
             judge("search", scores(optimised, "test", BASELINE) - real)
-    judge("size", np.full(len(results.comparison.seeds), len(results.people) / LECTURE_SIZE))
     likeness = {"method": PUBLISHED, "training set": "full", "measure": "relative distance"}
     judge("likeness", where(results.rows(), likeness)["value"].to_numpy())

@@ -50,6 +50,10 @@ def summarise(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             "cross-entropy. The published objective is no bound, so its loss does not compare with "
             "the others.",
         )
+        for key, pair in (("hvae_poor", ("HVAE", "VAE")), ("posterior", (JUDGED, "HVAE"))):
+            first, second = (_values(rows, method, "fit", "log p(x)") for method in pair)
+            if not (first.empty or second.empty):
+                section.claim(key, (first - second).mean(axis=1))
 
 
 def _table(rows: pd.DataFrame, ways: Sequence[str], measures: Sequence[str]) -> pd.DataFrame:
@@ -74,6 +78,9 @@ def _samples(section: SectionWriter, rows: pd.DataFrame) -> None:
         "between 0.2 and 0.8 is given too; favouring a simple class lowers the first, but not the "
         "second. The lecture has pictures, and no numbers.",
     )
+    metric, prior = (_values(rows, JUDGED, way, "to training") for way in ("metric", "prior"))
+    if not metric.empty:
+        section.claim("close", (metric / prior).mean(axis=1))
     ours = _values(rows, JUDGED, "metric", "to held-out")
     for rival in ("VAE", "VAMP", JUDGED):
         theirs = _values(rows, rival, "prior", "to held-out")

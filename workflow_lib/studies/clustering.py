@@ -73,7 +73,7 @@ def _claim(family: str) -> Claim:
     gains = [PUBLISHED[name][1] - PUBLISHED[name][0] for name in FAMILIES[family]]
     return Claim(
         text=f"On {family}, k-medoids finds the classes better with geodesic distances",
-        source=f'{LECTURE}, "Results - Clustering"',
+        source=f'{LECTURE}, "Clustering" (k-medoids and distance maps) and "Results - Clustering"',
         published=f"{sum(gains) / len(gains):.1f} points of F1 more",
         quantity="F1 in per cent, geodesic minus straight, mean over data sets",
         above=0,

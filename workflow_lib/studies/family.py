@@ -113,6 +113,13 @@ CLAIMS = (
             quantity="Fréchet distance of samples from N(0, I), the AE's over the VAE's",
             above=1,
         ),
+        "reconstruction": Claim(
+            text="Every model of the benchmark reconstructs the digits",
+            source=f'{LECTURE}, "Extensive comparison of data generation based on VAEs"',
+            published="shown in pictures",
+            quantity="the worst model's RMSE a pixel; at 0.18, half of MNIST's variance is left",
+            below=0.18,
+        ),
         "geometry": Claim(
             text="On a full data set, an RHVAE generates better from its metric than from its prior",
             source=f'{LECTURE}, "Improve Data Generation - Sample With the Metric"',

@@ -76,6 +76,13 @@ CLAIMS = {
         quantity="degrees between matched vectors",
         below=30,
     ),
+    "ADNI": Claim(
+        text="Noisy ICA also finds the disease in ADNI's scans",
+        source=f'{LECTURE}, "Preliminary Results on the ADNI database"',
+        published="a figure, without a stated result",
+        quantity="largest p-value of L-ICA over the pairs of groups, in a cohort titled ADNI",
+        below=0.05,
+    ),
 }
 
 STUDY = Study(
@@ -104,4 +111,5 @@ STUDY = Study(
     },
     plan,
     by_default=False,
+    inputs=("cohort",),
 )

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from pydantic import Field, field_serializer
 
 from workflow_lib.evaluation.claims import About, Claim
+from workflow_lib.evaluation.cohorts.settings import LECTURE_COHORTS
 from workflow_lib.mri.settings import CohortSettings, Location, PreprocessingSettings
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.jobs import Job
@@ -140,14 +141,17 @@ CLAIMS = {
         above=2 / 3,
         below=1.5,
     ),
-    "size": Claim(
-        text="ADNI has 403 controls and 362 patients at baseline",
-        source=f"{LECTURE}, Datasets and classification task",
-        published="765 participants",
-        quantity="participants, over the lecture's number",
-        above=0.9,
-        below=1.1,
-    ),
+    **{
+        f"size {population}": Claim(
+            text=f"{cohort} has {controls} controls and {patients} patients at baseline",
+            source=f"{LECTURE}, Datasets and classification task",
+            published=f"{controls + patients} participants",
+            quantity="participants, over the lecture's number",
+            above=0.9,
+            below=1.1,
+        )
+        for population, (cohort, controls, patients) in LECTURE_COHORTS.items()
+    },
 }
 
 

@@ -77,6 +77,28 @@ _SLIDES = {
 _RIVALS = {"VAE": "a VAE's from N(0, I)", "VAMP": "a VampPrior's"}
 
 CLAIMS = {
+    "hvae_poor": Claim(
+        text="On a small data set a Hamiltonian VAE performs poorly",
+        source=f'{LECTURE}, "Solution 2: Hamiltonian VAE"',
+        published="stated",
+        quantity="held-out log p(x) in nats, the HVAE's minus the VAE's, mean over data sets",
+        below=0,
+    ),
+    "posterior": Claim(
+        text="Following the learned metric improves on the HVAE's posterior",
+        source=f'{LECTURE}, "Improve Posterior Sampling - Riemannian HMC"',
+        published="stated",
+        quantity="held-out log p(x) in nats, the RHVAE's minus the HVAE's, mean over data sets",
+        above=0,
+    ),
+    "close": Claim(
+        text="Samples from the metric lie close to the data",
+        source=f'{LECTURE}, "Improve Data Generation - Sample With the Metric"',
+        published="stated",
+        quantity="distance to the nearest training image, from the RHVAE's metric over from its "
+        "prior, mean over data sets",
+        below=1,
+    ),
     "populated": Claim(
         text="Geodesics of the learned metric travel through the most populated areas",
         source=f'{LECTURE}, "Learn the Metric"',

@@ -49,7 +49,9 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 def tidy(cell: Cell) -> str:
     """A cell as text, without stray spaces."""
     if isinstance(cell, str):
-        text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+        text = " ".join(cell.split())
         return text[1:] if text[:2] in _DEFUSED else text
     return "" if cell != cell else f"{cell:.15g}"
 

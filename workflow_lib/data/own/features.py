@@ -122,7 +122,7 @@ def _role(table: Table, index: int, trusted: set[int]) -> tuple[str, np.ndarray 
 
 def _is_text(table: Table, index: int, words: np.ndarray, known: np.ndarray) -> bool:
     """Whether a column is words, or grades such as 1, 2 and 3+, and not numbers with a slip."""
-    kinds, values = len(set(table.columns[index][words])), len(np.unique(known))
+    kinds, values = len(set(table.columns[index][words].tolist())), len(np.unique(known))
     if words.sum() > len(known):
         return kinds > 3 or values < 6  # else measurements, most of them such as "<LOD"
     return kinds + values <= 6 and words.sum() > 0.1 * len(table) > 1

@@ -9,10 +9,11 @@ import numpy as np
 
 from workflow_lib.data.own.cells import MISSING, Cell, fold, is_number, listed, readings, tidy
 from workflow_lib.data.own.limits import MAX_CELLS, check_size
-from workflow_lib.data.own.table import Table
+from workflow_lib.data.own.table import Cells, Table
+from workflow_lib.data.own.texts import Line, columns_of
 from workflow_lib.data.settings import DataError, Reading
 
-Rows = dict[int, list[Cell]]  # by line number
+Rows = dict[int, Sequence[Cell]]  # by line number
 TITLE_ROWS = 100  # at most
 SUMMARIES = {"total", "totals", "sum", "mean", "average", "median", "sd", "std", "summe", "gesamt"}
 
@@ -49,19 +50,26 @@ def find_table(
         _check_lengths(path, body, min(usual, _reach(header) or usual), width)
     width = max(width, *lengths)
     check_size(path, (len(body), width), MAX_CELLS)
-    grid = np.full((len(body), width), "", object)
-    for cells, row in zip(grid, body.values(), strict=True):
-        cells[: len(row)] = row
+    grid = _columns(list(body.values()), width)
     header += [""] * (width - len(header))
-    used = [i for i in range(width) if header[i] or any(map(tidy, grid[:, i]))]
+    used = [i for i in range(width) if header[i] or any(map(tidy, grid[i]))]
     names = [header[i] if named else str(count) for count, i in enumerate(used, 1)]
     notes = []
     if skipped:
         notes.append(f"Skipped as titles, totals or footnotes: {unit} {listed(sorted(skipped))}.")
     if not named and options.header is None:
         notes.append("No header was found, so the columns are named 1, 2, …; else set `header`.")
-    columns = [grid[:, i] for i in used]
+    columns = [grid[i] for i in used]
     return Table(path, names, columns, np.array(list(body)), options, notes, unit)
+
+
+def _columns(rows: list[Sequence[Cell]], width: int) -> Sequence[Cells]:
+    if lines := [row for row in rows if isinstance(row, Line)]:
+        return columns_of(lines, width)
+    grid = np.full((len(rows), width), "", object)
+    for cells, row in zip(grid, rows, strict=True):
+        cells[: len(row)] = row
+    return list(grid.T)
 
 
 def _filled(row: Sequence[Cell]) -> set[int]:
@@ -134,14 +142,14 @@ def _is_footer(body: Rows, header: list[str], expect: Sequence[str]) -> bool:
 
 
 def _is_row_names(body: Rows) -> bool:
-    distinct = len({row[0] for row in body.values()}) == len(body)
+    distinct = len({next(iter(row)) for row in body.values()}) == len(body)
     return distinct and any(tidy(row[-1]) for row in body.values())
 
 
 def _check_lengths(path: Path, body: Rows, least: int, most: int) -> None:
     """A row of another length has its values under the wrong names."""
     for line, row in body.items():
-        if len(row) < least or any(map(tidy, row[most:])):
+        if len(row) < least or (len(row) > most and any(map(tidy, row[most:]))):
             cure = (
                 "the file may be cut short: complete or delete the line"
                 if len(row) < least

@@ -1,7 +1,6 @@
 """A table's cells, and their conversion to text or numbers with errors that name the place."""
 
 import difflib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workflow_lib.data.own.cells import MISSING, decimal_mark, fold, listed, readings, tidy
+from workflow_lib.data.own.texts import Texts
 from workflow_lib.data.settings import DataError, Reading
 
-_BLOCK = 64  # rows
-_PLAIN = re.compile(r"[\d.eE+\- \n]*", re.ASCII)
-_TWO_READINGS = re.compile(r"^ *[+-]?[1-9]\d{0,2}\.\d{3} *$", re.MULTILINE)  # as "1.234"
+Cells = np.ndarray | Texts  # (n,): float64, text, or objects that are text or floats
+_TWO_READINGS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"  # as "1.234"
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Table:
 
     path: Path
     names: list[str]  # "" where the header has no name
-    columns: list[np.ndarray]  # each (n,): float64, or objects that are text or floats
+    columns: list[Cells]
     lines: np.ndarray  # (n,): where each row stands in the file, from 1
     options: Reading = field(default_factory=Reading)
     notes: list[str] = field(default_factory=list)
@@ -34,7 +33,7 @@ class Table:
     @classmethod
     def of(cls, path: Path, columns: Mapping[str, ArrayLike], options: Reading) -> "Table":
         """From a format with types."""
-        arrays = [_typed(np.asarray(column)) for column in columns.values()]
+        arrays: list[Cells] = [_typed(np.asarray(column)) for column in columns.values()]
         lines = np.arange(1, len(arrays[0]) + 1 if arrays else 1)
         return cls(path, [tidy(name) for name in columns], arrays, lines, options)
 
@@ -91,42 +90,21 @@ class Table:
 
     def parse(self, column: str | int) -> tuple[np.ndarray, np.ndarray]:
         """A column's numbers (n,), NaN elsewhere, and a mask (n,) of the cells that hold words."""
-        cells = self.columns[index := self.find(column)]
-        values = cells.copy() if cells.dtype != object else self._plain(self._joined[index])
-        words = np.zeros(len(cells), bool)
+        cells = self.columns[self.find(column)]
+        values, words = self._plain(cells), np.zeros(len(cells), bool)
         if values is None:
             values, words = self._parse_each(column, cells.tolist())
         for mark in self.options.missing or ():
             values[np.isin(values, list(readings(mark).values()))] = np.nan
         return values, words
 
-    @cached_property
-    def _joined(self) -> list[str]:
-        """Each column's cells as lines of text; a cell of another type spoils it with a "?".
-
-        Cells lie in memory row by row, so a few rows at a time stay in the cache.
-        """
-
-        def lines(cells: np.ndarray) -> str:
-            try:
-                return "\n".join(cells.tolist()) if cells.dtype == object else "?"
-            except TypeError:
-                return "?"
-
-        starts = range(0, max(len(self), 1), _BLOCK)
-        blocks = [[lines(c[start : start + _BLOCK]) for c in self.columns] for start in starts]
-        return ["\n".join(parts) for parts in zip(*blocks, strict=True)]
-
-    def _plain(self, text: str) -> np.ndarray | None:
-        """The fast path, for a column of nothing but numbers as Python writes them."""
-        if not _PLAIN.fullmatch(text) or (_TWO_READINGS.search(text) and self._mark != "."):
-            return None
-        line = f",{text},".replace("\n", ",").replace(",,", ",nan,").replace(",,", ",nan,")
-        try:
-            values = np.loadtxt([line[1:-1]], delimiter=",", ndmin=1)
-        except ValueError:
-            return None
-        return values if len(values) == len(self) else None  # a cell may hold several lines
+    def _plain(self, cells: Cells) -> np.ndarray | None:
+        """The fast path, for a column of nothing but numbers that have one reading."""
+        if not isinstance(cells, Texts):
+            return None if cells.dtype == object else cells.copy()
+        values = cells.numbers()
+        unclear = values is not None and self._mark != "." and cells.holds(_TWO_READINGS)
+        return None if unclear else values
 
     def _parse_each(self, column: str | int, cells: list) -> tuple[np.ndarray, np.ndarray]:
         marks = MISSING | {fold(mark) for mark in self.options.missing or ()}
@@ -149,7 +127,7 @@ class Table:
     def _mark(self) -> str | None:
         """The table's decimal mark, from about 20,000 of its cells."""
         step = max(1, len(self) * len(self.columns) // 20_000)
-        cells = {cell for c in self.columns if c.dtype == object for cell in c[::step]}
+        cells = {cell for c in self.columns if c.dtype == object for cell in c[::step].tolist()}
         return self.options.decimal or decimal_mark(cells)
 
 

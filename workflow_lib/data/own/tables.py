@@ -2,14 +2,13 @@
 
 import codecs
 import csv
-import io
 import re
 import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from workflow_lib.data.own.cells import fold, listed, tidy
@@ -23,6 +22,7 @@ from workflow_lib.data.own.limits import (
     reading,
 )
 from workflow_lib.data.own.table import Table, as_cell
+from workflow_lib.data.own.texts import BETWEEN, Line
 from workflow_lib.data.settings import DataError, Reading
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
@@ -58,7 +58,7 @@ def read_table(path: Path, expect: Sequence[str] = (), options: Reading | None =
     try:
         for line, row in _split(text, separator):
             if any(map(str.strip, row)):
-                rows[line] = list(row)
+                rows[line] = row
             if len(rows) > MAX_SAMPLES + TITLE_ROWS:
                 check_size(path, [text.count("\n") - 1])
     except csv.Error as error:
@@ -92,12 +92,20 @@ def _decode(path: Path) -> tuple[str, list[str]]:
     return text.replace("\r\n", "\n").replace("\r", "\n"), notes
 
 
-def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, with its line number."""
-    lines = (line.strip() if separator == " " else line for line in io.StringIO(text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    for row in reader:
-        yield reader.line_num, row
+def _split(text: str, separator: str) -> Iterator[tuple[int, Line]]:
+    """Each row's cells, with the number of its last line. Empty lines are left out."""
+    lines = enumerate(text.split("\n"), 1)
+    for number, line in lines:
+        if '"' in line or " " in line:
+            ended = (
+                f"{more.strip() if separator == ' ' else more}\n"
+                for _, more in chain([(number, line)], lines)  # a quoted cell may take several
+            )
+            reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+            if cells := next(reader):
+                yield number + reader.line_num - 1, Line(BETWEEN.join(cells))
+        elif line:
+            yield number, Line(line.replace(separator, BETWEEN))
 
 
 def _find_separator(text: str) -> str:
@@ -106,7 +114,7 @@ def _find_separator(text: str) -> str:
     def agreement(separator: str) -> int:
         lengths = Counter[int]()
         with suppress(csv.Error):
-            lengths.update(len(row) for _, row in islice(_split(head, separator), 200) if row)
+            lengths.update(len(row) for _, row in islice(_split(head, separator), 200))
         length, rows = max(lengths.items(), key=lambda item: item[::-1], default=(0, 0))
         return rows if length > 1 else 0
 

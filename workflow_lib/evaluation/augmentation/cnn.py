@@ -7,6 +7,7 @@ import torch
 from monai.networks.blocks import Convolution
 from torch import Tensor, nn
 
+from workflow_lib.evaluation.augmentation.narrow_norm import NarrowNorm
 from workflow_lib.evaluation.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.augmentation.warps import spatial_axes
 from workflow_lib.models.centring import Centring
@@ -31,9 +32,10 @@ class CNN(nn.Module):
         for before, after in pairwise((1, *cnn.widths)):
             for index in range(cnn.convolutions):
                 inputs = after if index else before
-                layers.append(
-                    Convolution(axes, inputs, after, adn_ordering="N", norm="batch", bias=False)
-                )
+                block = Convolution(axes, inputs, after, adn_ordering="N", norm="batch", bias=False)
+                if axes == 3:
+                    block.set_submodule("adn.N", NarrowNorm(after))
+                layers.append(block)
                 if index == cnn.convolutions - 1:
                     layers.append(pool(2, padding=tuple(size % 2 for size in shape)))
                 layers.append(nn.LeakyReLU(cnn.slope, inplace=True))

@@ -9,8 +9,10 @@ from itertools import combinations
 
 import numpy as np
 
+from workflow_lib.data.settings import DataError
 
-class LeakError(ValueError):
+
+class LeakError(DataError):
     """Something fitted has seen, or would see, samples that score it."""
 
 

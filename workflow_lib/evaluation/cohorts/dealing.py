@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from workflow_lib.data.settings import DataError
 from workflow_lib.evaluation.augmentation.provenance import LeakError, digest
 from workflow_lib.evaluation.cohorts.settings import LEAST, SplitSettings
 
@@ -132,12 +133,12 @@ def deal(people: pd.DataFrame, x: np.ndarray, settings: SplitSettings, seeds: li
     units["given"] = rows["given"].groupby(groups).max()
     imported = (units["given"] != UNUSED).any()
     if imported and not (units["given"] == TEST).groupby(units["y"]).any().all():
-        raise ValueError("the imported splits need a test set with every class")
+        raise DataError("the imported splits need a test set with every class")
     sizes = units["y"].value_counts()
     if len(ranked) < 2:
-        raise ValueError(f"every sample has the label {ranked.iloc[0]!r}; two classes are needed")
+        raise DataError(f"every sample has the label {ranked.iloc[0]!r}; two classes are needed")
     if sizes.min() < (least := max(LEAST, settings.folds)):
-        raise ValueError(
+        raise DataError(
             f"class {ranked.iloc[sizes.idxmin()]!r} has {sizes.min()} distinct participants, but "
             f"{least} are needed to train, validate and test; leave the class out, or merge it"
         )
@@ -145,7 +146,7 @@ def deal(people: pd.DataFrame, x: np.ndarray, settings: SplitSettings, seeds: li
         settings.protocol == "auto" and sizes.min() >= 3 * settings.test_per_class
     )
     if held_out and not imported and sizes.min() < settings.test_per_class + LEAST - 1:
-        raise ValueError(f"a class has {sizes.min()} participants; lower splits.test_per_class")
+        raise DataError(f"a class has {sizes.min()} participants; lower splits.test_per_class")
 
     def repeat(seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
@@ -162,5 +163,5 @@ def deal(people: pd.DataFrame, x: np.ndarray, settings: SplitSettings, seeds: li
     for index, name in enumerate(ranked):
         own = parts[..., y == index]
         if (own == VALIDATION).sum(-1).min() < 1 or (own >= TRAIN).sum(-1).min() < 2:
-            raise ValueError(f"too few of class {name!r} are left for training and validation")
+            raise DataError(f"too few of class {name!r} are left for training and validation")
     return Deal(parts, y, groups, ranked.to_numpy(str), np.array(settings.standardise))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from workflow_lib.data.settings import DataError
 from workflow_lib.evaluation.augmentation.provenance import LeakError
 from workflow_lib.evaluation.cohorts.dealing import read_people
 from workflow_lib.evaluation.cohorts.folds import mapped
@@ -13,11 +14,11 @@ def check_external(cohort: Path, external: Path, same_names: bool) -> None:
     """Refuse a cohort that shares a scan with the main one, or unless `same_names` an identifier."""
     ours, theirs = read_people(cohort), read_people(external)
     if mapped(cohort).shape[1:] != mapped(external).shape[1:]:
-        raise ValueError(
+        raise DataError(
             "the external cohort must hold volumes if the main one does, or else slices"
         )
     if theirs["positive"].nunique() < 2:
-        raise ValueError("the external cohort needs both patients and controls")
+        raise DataError("the external cohort needs both patients and controls")
     if pairs := shared_scans(mapped(cohort), mapped(external)):
         named = [f"{ours['participant'][a]} = {theirs['participant'][b]}" for a, b in pairs[:10]]
         raise LeakError(f"the external cohort repeats {len(pairs)} scans: {', '.join(named)}")

@@ -1,6 +1,5 @@
 """Trains a classifier in each arm and fold of one repeat, and keeps every prediction."""
 
-import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -64,7 +63,7 @@ class Scorer:
                     outcome, predict = self._arm(index, fold, network, arm, synthetic)
                     if _usable(arm) and outcome.validation > best and isinstance(predict, Fitted):
                         save_classifier(predict, fold.x.shape[1:], self.resume / f"{index}.kept")
-                    done.save(repr(arm), saved := json.loads(outcome.model_dump_json()))
+                    done.save(repr(arm), saved := outcome.model_dump(mode="json"))
                 outcomes.append(Outcome(**saved))
                 best = max(best, outcomes[-1].validation if _usable(arm) else best)
         return outcomes

@@ -8,6 +8,7 @@ from workflow_lib.settings import Settings
 
 Size = Literal["small", "full"]  # of a training set
 LEAST = 5  # participants a class: two to train on, and others to choose and to score with
+LECTURE_COHORTS = {"test": ("ADNI", 403, 362), "external": ("AIBL", 429, 76)}  # controls, patients
 LECTURE_COUNTS = (500, 1000, 2000, 3000, 5000, 10_000)  # of synthetic scans
 
 
