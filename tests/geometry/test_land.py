@@ -9,6 +9,7 @@ from scipy import integrate, optimize
 from sklearn.mixture import GaussianMixture
 
 from workflow_lib import geometry as g
+from workflow_lib.geometry._land_model import LinearModel
 
 pytestmark = pytest.mark.filterwarnings("error:.*did not converge")
 
@@ -155,3 +156,15 @@ def test_no_point_is_dropped_silently():
 def test_bad_input_is_refused(points, options, message):
     with pytest.raises(ValueError, match=message):
         g.fit_land(RING, points, 1, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_five_dimensions_a_component_does_not_slip_between_its_nodes(seed):
+    """Logs of 40 points and 60 nodes, all N(0, I) in a flat space: the precision is near I."""
+    generator = torch.Generator().manual_seed(seed)
+    logs = torch.randn(1, 100, 5, generator=generator, dtype=torch.float64)
+    log_weights = 0.5 * logs[:, 40:].square().sum(2)
+    model = LinearModel(logs, None, log_weights, logs.new_zeros(1), torch.eye(5).to(logs)[None])
+    for _ in range(4):
+        model, _ = model.maximised()
+    assert torch.linalg.svdvals(model.roots).log().abs().max() < 1

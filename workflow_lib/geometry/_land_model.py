@@ -15,6 +15,9 @@ RIDGE = 1.0  # points' worth of the starting covariance: it keeps a component fr
 # Unchecked, a component gains by slipping between its nodes. So log C is raised by about this over
 # the effective number of nodes, and without limit as that falls to one.
 CAUTION = 5.0
+# Above d = 2 a precision has enough entries to slip between several nodes at once. So with each
+# further dimension, the pull towards the covariance that the nodes were drawn for grows by this.
+TETHER = 0.05
 ITERATIONS, REACH = 60, 3.0  # of L-BFGS; the largest change of log √Γ that old nodes can judge
 
 
@@ -46,7 +49,8 @@ class LinearModel:
         """The mean penalised log-likelihood, up to a constant."""
         joint = self.log_joint(moves)
         penalty = 0.5 * self.roots.square().sum() - self.roots.diagonal(0, 1, 2).log().sum()
-        return joint.logsumexp(0).mean() - RIDGE * penalty / joint.shape[1]
+        tether = TETHER * max(0, self.logs.shape[2] - 2)
+        return joint.logsumexp(0).mean() - RIDGE * penalty / joint.shape[1] - tether * penalty
 
     def maximised(self, radii: Tensor | None = None) -> tuple["LinearModel", Tensor]:
         """The best weights and precisions, and moves (K, d) of the means within ±`radii` (K,)."""
