@@ -20,6 +20,7 @@ from workflow_lib.studies.priors import PRIORS, PUBLISHED
 ROW = ["dataset", "inputs"]  # what names a row of the paper's table
 GAIN = "gain over standard"
 EPOCHS = 500  # the paper's
+COLOURS = {prior: f"C{index}" for index, prior in enumerate(PRIORS)}
 
 
 class Run(Settings):
@@ -142,7 +143,9 @@ def _gains(gains: pd.DataFrame, published: pd.DataFrame) -> Figure:
     groups = list(gains.groupby(level=ROW, sort=False))
     figure, (axes,) = panels(1, len(groups), 2.6, 3.2, sharey=True)
     for panel, (row, values) in zip(axes, groups, strict=True):
-        sns.stripplot(values.reset_index(drop=True), jitter=False, alpha=0.7, ax=panel)
+        sns.stripplot(
+            values.reset_index(drop=True), jitter=False, alpha=0.7, palette=COLOURS, ax=panel
+        )
         stated = published[
             (published[ROW] == list(row)).all(axis=1) & (published["method"] != "standard")
         ]
@@ -170,6 +173,8 @@ def _training(runs: Sequence[Run]) -> Figure:
             x="Epoch",
             y="Loss (nats)",
             hue="Prior",
+            hue_order=PRIORS,
+            palette=COLOURS,
             units="seed",
             estimator=None,
             linewidth=0.7,
