@@ -96,6 +96,15 @@ def test_text_stays_text(tmp_path):
     assert pd.read_csv(tmp_path / "claims.csv")["verdict"].tolist() == ["not run"] * 2
 
 
+@pytest.mark.parametrize(("size", "listed"), [(0.0, True), (1.0, False)])
+def test_the_summary_names_the_claims_that_failed(tmp_path, size, listed):
+    with section(tmp_path / "toy") as writer:
+        writer.claim("large", [size, size + 0.01, size + 0.02])
+    publish(tmp_path, [tmp_path / "toy"], [], CONFIG, TEMPLATE)
+    summary = (tmp_path / "report.html").read_text().split('<h2 id="toy">')[0]
+    assert (CLAIM.text in summary) == listed
+
+
 def test_a_label_stays_text_in_a_figure(tmp_path):
     figure, axes = figures.panels(1, 1)
     figures.draw_codes(axes[0, 0], np.eye(2), np.array([r"$\a_$", "_b"]))

@@ -24,7 +24,6 @@ from workflow_lib.report.tables import SPREAD, number, over_repeats, write_csv
 from workflow_lib.report.writer import SectionWriter, write_section
 from workflow_lib.settings import Settings
 
-MASS_ERROR = 0.05
 SHOWN = 8  # features
 STEP = 4  # every fourth point of a geodesic is exported
 _INTERNAL = (".*", "all.npz", "train.npz", "test.npz", "rows.json", "arguments.json")
@@ -56,12 +55,6 @@ def summarise(out: Path, study: StudyRun, datasets: dict[str, Path], runs: Seque
             mixtures = measured[measured["method"].isin([*pair, CLASSIFIER])]
             folders = [run.clusters for run in own]
             add_mixtures(section, mixtures, folders, data.classes or None, f"{stem}_mixture_", pair)
-            errors = mixtures.loc[mixtures["measure"] == "mass error", "value"]
-            if unsound := int((errors > MASS_ERROR).sum()):
-                section.finding(
-                    f"{name}: in {unsound} of {len(errors)} repeats the LAND's normaliser has an error "
-                    f"above {MASS_ERROR:.0%}, so do not rely on its scores; `mixture.nodes` lowers it."
-                )
 
 
 def _embedding(section: SectionWriter, name: str, stem: str, rows: pd.DataFrame) -> None:
