@@ -122,7 +122,7 @@ def test_the_report_says_when_warps_win_and_judges_each_claim(summarised):
     assert "not run" not in verdicts.values()
     findings = " ".join(section.findings)
     assert "Warps alone beat every VAE" in findings and "Fashion +4.0 (" in findings
-    assert "98% is missed" in findings
+    assert "Morphs with warps on MNIST" in findings
 
 
 def test_a_failed_repeat_gives_no_verdict_and_a_winning_generator_is_named(summarised):

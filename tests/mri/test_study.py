@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workflow_lib.evaluation.augmentation.provenance import LeakError
 from workflow_lib.mri.grids import crop_affine
 from workflow_lib.mri.settings import Simulation, Sizes
 from workflow_lib.mri.simulation import simulated_scans
@@ -110,7 +109,7 @@ def test_new_scans_get_a_class_or_a_reason(study):
 )
 def test_an_external_cohort_that_overlaps_is_refused(study, tmp_path, names, seed, message):
     folder, settings, _ = study
-    with pytest.raises(LeakError, match=message):
+    with pytest.raises(SystemExit, match=message):
         run(folder, **settings | {"external": caps(tmp_path, names, seed)})
 
 
