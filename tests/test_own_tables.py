@@ -360,6 +360,7 @@ def test_a_column_in_bulk_reads_as_its_cells_do_one_by_one(token):
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_are_split_as_the_csv_module_splits_them(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(texts, "_BLOCK", 1)
+    monkeypatch.setattr(texts, "_FEWEST_ROWS", 64)
     words = ["a", "b c", "d,e", 'f"g', "h\ni", "j\n\nk", "", "é", "1.5"]
     rows = [[f"r{i}", *np.random.default_rng([seed, i]).choice(words, 3)] for i in range(150)]
     (tmp_path / "t.csv").write_text(content := text(rows), encoding="utf-8")

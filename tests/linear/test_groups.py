@@ -68,12 +68,12 @@ def table(n=40, features=6):
     return frame.assign(who=[f"person{i}" for i in range(n)], state=["well", "ill"] * (n // 2))
 
 
-def compare(folder, frame, options=(), **settings):
+def compare(folder, frame, options=(), name="mine", **settings):
     frame.to_csv(folder / "mine.csv", index=False)
     load(folder / "mine.csv", **({"label": "state", "group": "who"} | dict(options))).save(folder)
     quick = {"sources": 2, "laws": ["ET"], "fit": {"max_iter": 10, "n_init": 1}, "shuffles": 99}
     main = runpy.run_path(SCRIPT)["main"]
-    main(folder, folder, True, "mine", GroupTestSettings(**quick | settings), [0, 1])
+    main(folder, folder, True, name, GroupTestSettings(**quick | settings), [0, 1])
     return read_rows([folder]).query("measure == 'p'")["value"].to_numpy()
 
 
@@ -97,6 +97,17 @@ class TestOwnTable:
     def test_mistakes_are_named(self, tmp_path, frame, settings, message):
         with pytest.raises(SystemExit, match=message):
             compare(tmp_path, frame, **settings)
+
+    @pytest.mark.parametrize("name", ["ADNI", "mine"])
+    def test_only_adni_is_measured_against_the_slide_on_adni(self, tmp_path, name):
+        compare(tmp_path, table(), name=name, laws=["logistic"])
+        config = Config(scale="smoke")
+        study = STUDY.summary(STUDY.configure(config), config).arguments["study"]
+        (out := tmp_path / "out").mkdir()
+        summarise(out, study, tmp_path, {})
+        claims = json.loads((out / "section.json").read_text())["claims"]
+        measured = [claim["claim"] for claim in claims if claim["measured"]]
+        assert measured == [STUDY.about.claims["ADNI"].text] * (name == "ADNI")
 
     @pytest.mark.parametrize("outlier", [False, True])
     def test_the_report_shows_no_sample(self, tmp_path, outlier):

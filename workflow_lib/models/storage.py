@@ -1,7 +1,6 @@
 """Saved models: `model.safetensors` and `model.json`. Loading runs no code from either."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from workflow_lib.data.splits import Samples
-from workflow_lib.models.encodings import CONTEXT_GAIN
+from workflow_lib.models.encodings import CONTEXT_GAIN, AutoregressivePosterior, PlanarPosterior
 from workflow_lib.models.own import build_model
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
@@ -40,12 +39,14 @@ def _named(path: Path) -> Iterator[Path]:
         raise ValueError(f"{path} is corrupt, or is another model's: {error}") from error
 
 
-def _migrated(state: dict[str, Tensor], version: int, dim: int) -> dict[str, Tensor]:
-    """Before format 3, the last 2d inputs of a flow's first layers had no gain."""
-    for name in state if version < 3 else ():
-        if re.fullmatch(r"posterior\.(head|steps\.\d+\.first)\.weight", name):
-            state[name][:, -2 * dim :] /= CONTEXT_GAIN
-    return state
+def _undo_context_gain(model: VAE) -> None:
+    """Before format 3, a flow saw its context without the gain."""
+    for part in model.modules():
+        if isinstance(part, PlanarPosterior):
+            part.head.weight.data /= CONTEXT_GAIN
+        elif isinstance(part, AutoregressivePosterior):
+            for step in part.steps:
+                step.get_parameter("first.weight").data[:, part.dim :] /= CONTEXT_GAIN
 
 
 def load_model(folder: Path | str, **files: Path | str) -> VAE:
@@ -69,7 +70,9 @@ def load_model(folder: Path | str, **files: Path | str) -> VAE:
         settings, shape = ModelSettings(**description["settings"]), tuple(description["shape"])
     model = build_model(settings, shape, 0, files)
     with _named(folder / "model.safetensors") as path:
-        model.load_state_dict(_migrated(load_file(path), version, settings.latent_dim))
+        model.load_state_dict(load_file(path))
+    if version < 3:
+        _undo_context_gain(model)
     return model.eval().requires_grad_(False)
 
 

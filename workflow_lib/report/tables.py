@@ -29,8 +29,9 @@ def number(value: float) -> str:
 
 
 def span(values: pd.Series) -> str:
-    """The range of `values`, as "low–high" or as one number."""
-    return "–".join(dict.fromkeys([number(values.min()), number(values.max())]))
+    """The range of `values`, as "low–high" or as one number. A dash would blur a minus."""
+    between = " to " if values.min() < 0 else "–"
+    return between.join(dict.fromkeys([number(values.min()), number(values.max())]))
 
 
 def over_repeats(rows: pd.DataFrame, by: Sequence[str], measures: Sequence[str]) -> pd.DataFrame:

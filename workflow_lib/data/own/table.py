@@ -14,7 +14,6 @@ from workflow_lib.data.own.texts import Texts
 from workflow_lib.data.settings import DataError, Reading
 
 Cells = np.ndarray | Texts  # (n,): float64, text, or objects that are text or floats
-_TWO_READINGS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"  # as "1.234"
 
 
 @dataclass
@@ -103,7 +102,7 @@ class Table:
         if not isinstance(cells, Texts):
             return None if cells.dtype == object else cells.copy()
         values = cells.numbers()
-        unclear = values is not None and self._mark != "." and cells.holds(_TWO_READINGS)
+        unclear = values is not None and self._mark != "." and cells.two_readings()
         return None if unclear else values
 
     def _parse_each(self, column: str | int, cells: list) -> tuple[np.ndarray, np.ndarray]:

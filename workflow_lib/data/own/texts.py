@@ -9,7 +9,9 @@ from pyarrow import compute
 
 BETWEEN = "\0"  # parts the cells of a `Line`; a file that holds it is refused as binary
 _BLOCK = 2**16  # cells turned from rows into columns at once, which keeps them in the cache
-_ABSENT = ("", "NA", "NaN", "nan")  # the commonest of `cells.MISSING`
+_FEWEST_ROWS = 256  # of a block, which costs a call for each column
+_ABSENT = pa.array(["", "NA", "NaN", "nan"])  # the commonest of `cells.MISSING`
+_TWO_READINGS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
 class Line(Sequence[str]):
@@ -59,7 +61,7 @@ class Texts:
     def numbers(self) -> np.ndarray | None:
         """Float64, if each cell is a finite number as Python writes it, or plainly absent (NaN)."""
         cells = self.cells
-        if compute.any(absent := compute.is_in(cells, pa.array(_ABSENT))).as_py():
+        if compute.any(absent := compute.is_in(cells, _ABSENT)).as_py():
             cells = compute.if_else(absent, None, cells)
         try:
             cells[:10].cast(pa.float64())  # words fail here: a failing cast is slow
@@ -68,14 +70,17 @@ class Texts:
             return None
         return values if np.isfinite(values).sum() + cells.null_count == len(values) else None
 
-    def holds(self, pattern: str) -> bool:
-        """Whether any cell matches the regular expression."""
-        return bool(compute.any(compute.match_substring_regex(self.cells, pattern)).as_py())
+    def two_readings(self) -> bool:
+        """Whether a cell is like "1.234". Compiling the pattern is slow, so a point is sought first."""
+        return bool(
+            compute.any(compute.match_substring(self.cells, ".")).as_py()
+            and compute.any(compute.match_substring_regex(self.cells, _TWO_READINGS)).as_py()
+        )
 
 
 def columns_of(lines: Sequence[Line], width: int) -> list[Texts]:
     """Short lines are filled up with empty cells."""
-    size, blocks = max(64, _BLOCK // width), []
+    size, blocks = max(_FEWEST_ROWS, _BLOCK // width), []
     for first in range(0, len(lines), size):
         full = [line.text + BETWEEN * (width - len(line)) for line in lines[first : first + size]]
         cells = compute.split_pattern(pa.array(full, pa.string()), BETWEEN).flatten()
