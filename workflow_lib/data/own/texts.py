@@ -10,7 +10,7 @@ from pyarrow import compute
 BETWEEN = "\0"  # parts the cells of a `Line`; a file that holds it is refused as binary
 _BLOCK = 2**16  # cells turned from rows into columns at once, which keeps them in the cache
 _FEWEST_ROWS = 256  # of a block, which costs a call for each column
-_ABSENT = pa.array(["", "NA", "NaN", "nan"])  # the commonest of `cells.MISSING`
+_ABSENT = ("", "NA", "NaN", "nan")  # the commonest of `cells.MISSING`
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -61,7 +61,7 @@ class Texts:
     def numbers(self) -> np.ndarray | None:
         """Float64, if each cell is a finite number as Python writes it, or plainly absent (NaN)."""
         cells = self.cells
-        if compute.any(absent := compute.is_in(cells, _ABSENT)).as_py():
+        if compute.any(absent := compute.is_in(cells, pa.array(_ABSENT))).as_py():
             cells = compute.if_else(absent, None, cells)
         try:
             cells[:10].cast(pa.float64())  # words fail here: a failing cast is slow
