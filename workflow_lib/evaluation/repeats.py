@@ -1,6 +1,5 @@
 """Several kinds of VAE on one data set, each trained from several seeds as one stack."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import torch
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.evaluation.timing import clock
 from workflow_lib.models.priors import VampPrior
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.storage import save_codes, save_model
@@ -55,11 +55,10 @@ def train_repeats(
     `warm_up` epochs come first. "seconds an epoch" is for all the seeds together: CPU time, or
     wall time on a GPU. A resumed stack has none.
     """
-    clock = time.perf_counter if device.type == "cuda" else time.process_time
     x = torch.from_numpy(samples.x).to(device)
     for name, parts in kinds.items():
         models = [started(parts, x, seed) for seed in seeds]
-        checkpoint, began = Checkpoint(resume / name), clock()
+        checkpoint, began = Checkpoint(resume / name), clock(device)
         resumed = checkpoint.path.exists()
         try:
             if warm_up and not resumed:
@@ -68,7 +67,7 @@ def train_repeats(
         except FloatingPointError as error:
             rows.fail(name, str(error), seed=seeds[0])
             continue
-        pace = (clock() - began) / (warm_up + max(map(len, losses)))
+        pace = (clock(device) - began) / (warm_up + max(map(len, losses)))
         for seed, model, curve in zip(seeds, models, losses, strict=True):
             (folder := out / name / str(seed)).mkdir(parents=True)
             np.save(folder / "losses.npy", curve)

@@ -42,10 +42,9 @@ class CortexSettings(LatentSettings):
 
 
 def _has_only_subset(root: Path | None) -> bool:
-    return root is not None and [(root / "cortex" / n).is_file() for n in (_PART, _TABLE)] == [
-        True,
-        False,
-    ]
+    if root is None:
+        return False
+    return (root / "cortex" / _PART).is_file() and not (root / "cortex" / _TABLE).is_file()
 
 
 def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
