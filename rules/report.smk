@@ -1,3 +1,7 @@
+# A study's tables, figures and claims: `main` in its <study>_report.py.
+stage("summarise", mem_mb=4000, runtime=20)
+
+
 # Gather the studies into the files that users read. The first output is named after this very
 # selection, and only the latest is kept, so a change of selection always publishes anew.
 rule publish:

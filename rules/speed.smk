@@ -1,37 +1,11 @@
 # Time one feature beside its peers, with no other job running.
-rule time_feature:
-    input:
-        planned_inputs,
-    output:
-        directory("results/store/time_feature/{job}"),
-    log:
-        "results/logs/time_feature/{job}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=4000,
-        runtime=20,
-        machine=ALONE,
-    params:
-        command=planned_command,
-    shell:
-        RUN
+stage("time_feature", mem_mb=4000, runtime=20, alone=True)
 
+# Time training steps on the device, with no other job running.
+stage("time_gpu", mem_mb=8000, runtime=60, gpu=True, alone=True)
 
-# The speed study's table.
-rule summarise_speed:
-    input:
-        planned_inputs,
-    output:
-        directory("results/store/summarise_speed/{job}"),
-    log:
-        "results/logs/summarise_speed/{job}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=2000,
-        runtime=10,
-    params:
-        command=planned_command,
-    shell:
-        RUN
+# Time the RHVAE's training step and sampler beside pythae's.
+stage("time_rhvae", runtime=30, alone=True)
+
+# Time each model's training step beside pythae's.
+stage("time_family", runtime=30, alone=True)

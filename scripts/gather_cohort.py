@@ -13,7 +13,7 @@ from workflow_lib.mri.preprocessing import MASK, TEMPLATE, prepare_slice
 from workflow_lib.mri.quality import judged, quality_table
 from workflow_lib.mri.records import Kind, Record, common_reasons, refuse_problems
 from workflow_lib.mri.settings import Sizes
-from workflow_lib.report.quality import write_quality_page
+from workflow_lib.studies.shared.quality_page import write_quality_page
 
 
 def main(

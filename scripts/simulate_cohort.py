@@ -7,7 +7,7 @@ from workflow_lib.mri.grids import Grid
 from workflow_lib.mri.quality import quality_table
 from workflow_lib.mri.settings import Simulation, Sizes
 from workflow_lib.mri.simulation import simulated_people, simulated_scans
-from workflow_lib.report.quality import write_quality_page
+from workflow_lib.studies.shared.quality_page import write_quality_page
 
 SHOWN = 24
 

@@ -7,9 +7,8 @@ import pytest
 import yaml
 
 from workflow_lib.pipeline.config import ConfigError
-from workflow_lib.pipeline.workflow import plan_workflow
-from workflow_lib.studies import STUDIES
-from workflow_lib.studies.__main__ import describe
+from workflow_lib.planning import STUDIES, plan_workflow
+from workflow_lib.studies.shared.describing import describe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +25,7 @@ def test_examples_and_links(page, monkeypatch):
     exec("\n".join(blocks(page, "python")), {})
     for config in blocks(page, "yaml"):
         try:
-            assert plan_workflow(yaml.safe_load(config), ROOT / "scripts").jobs
+            assert plan_workflow(yaml.safe_load(config)).jobs
         except ConfigError as error:  # an example may name the reader's own files, but not ours
             assert all(re.search(ABSENT, line) for line in str(error).splitlines()), error
             assert "examples/" not in str(error)
@@ -37,4 +36,4 @@ def test_examples_and_links(page, monkeypatch):
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_study_is_listed_and_its_settings_are_described(name):
     assert f"`{name}`" in (ROOT / "docs" / "studies.md").read_text()
-    assert [line for line in describe(name) if ": \n" in line] == []
+    assert [line for line in describe(STUDIES[name]) if ": \n" in line] == []

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from workflow_lib import geometry
+from workflow_lib.augmentation.arms import training_set
+from workflow_lib.augmentation.classifiers import CLASSIFIERS, NETWORKS
+from workflow_lib.augmentation.generators import latents_of
+from workflow_lib.augmentation.settings import WARPS, Arm, Changes, NetworkSettings
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
-from workflow_lib.evaluation.augmentation.arms import training_set
-from workflow_lib.evaluation.augmentation.classifiers import CLASSIFIERS, NETWORKS
-from workflow_lib.evaluation.augmentation.generators import latents_of
-from workflow_lib.evaluation.augmentation.settings import WARPS, Arm, Changes, NetworkSettings
 from workflow_lib.models import catalogue
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.trainer import train_stack

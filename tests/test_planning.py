@@ -14,16 +14,15 @@ import yaml
 from workflow_lib.data.sources import SOURCES
 from workflow_lib.pipeline.config import Config, ConfigError
 from workflow_lib.pipeline.launch import launch
-from workflow_lib.pipeline.workflow import plan_workflow
-from workflow_lib.studies import STUDIES
+from workflow_lib.planning import STUDIES, plan_workflow
 
 ROOT = Path(__file__).parents[1]
-REPORT = {"summarise_geodesics", "publish", "reference"}
+REPORT = {"summarise", "publish", "reference"}
 SOLVING = {"solve", "solve_bvp", "score_curves", "interpolate"}
 
 
 def jobs(**config):
-    return plan_workflow({"studies": ["geodesics"]} | config, ROOT / "scripts").jobs
+    return plan_workflow({"studies": ["geodesics"]} | config).jobs
 
 
 def rerun(before, after):
@@ -60,7 +59,7 @@ def test_an_input_file_counts_by_content_not_by_place(tmp_path):
     (folder / remote.name).write_text("other")
     after = jobs(scale="reference", data_dir=folder.parent)
     assert {"prepare", "train", "solve"} <= rerun(before, after)
-    summary = next(job for job in after.values() if job.rule == "summarise_geodesics")
+    summary = next(job for job in after.values() if job.rule == "summarise")
     assert "is not the published file" in summary.arguments
     (folder / remote.name).unlink()
     with pytest.raises(ConfigError, match=f"{remote.name} is missing"):
@@ -95,7 +94,7 @@ def test_cuda_without_a_gpu_stops_a_local_run_only(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(ConfigError, match="finds no GPU"):
         jobs(device="cuda")
-    assert plan_workflow({"device": "cuda"}, ROOT / "scripts", runs_here=False).jobs
+    assert plan_workflow({"device": "cuda"}, runs_here=False).jobs
 
 
 def test_the_config_file_states_the_defaults():
@@ -115,9 +114,12 @@ def test_every_study_plans_at_every_scale_with_rules_that_exist(scale, tmp_path)
             assert "data_dir" in str(error) and not study.by_default
     planned = jobs(**config, studies=studies)
     rules = "".join(path.read_text() for path in (ROOT / "rules").iterdir())
-    assert all(f"rule {rule}:" in rules for rule in {job.rule for job in planned.values()})
+    assert all(
+        f'stage("{rule}"' in rules or f"rule {rule}:" in rules
+        for rule in {job.rule for job in planned.values()}
+    )
     for rule in {job.rule for job in planned.values() if "device" in json.loads(job.arguments)}:
-        assert "gpu=GPU" in rules.split(f"rule {rule}:")[1].split("shell:")[0], rule  # or no card
+        assert "gpu=True" in rules.split(f'stage("{rule}"')[1].split(")")[0], rule  # or no card
 
 
 @pytest.mark.parametrize("scale", ["smoke", "laptop"])
@@ -126,7 +128,7 @@ def test_the_small_scales_need_no_download(scale):
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, workflow_lib.pipeline.workflow; print(*sys.modules)"
+    code = "import sys, workflow_lib.planning; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "pandas", "scipy", "snakemake"} & set(modules)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workflow_lib.studies import STUDIES
+from workflow_lib.planning import STUDIES
 
 ROOT = Path(__file__).parents[1]
 SMOKE = ("--config", "scale=smoke", "device=cpu")
@@ -78,13 +78,13 @@ def test_a_second_run_does_nothing_even_without_metadata(project, run):
 @pytest.mark.parametrize(
     ("file", "old", "new", "rules"),
     [
-        ("report/geodesics_figures.py", "crimson", "navy", {"summarise_geodesics"}),
+        ("studies/geodesics/figures.py", "crimson", "navy", {"summarise"}),
         ("report/page.html", "What was found", "Findings", set()),
         (
             "geometry/_newton.py",
             "REACH = 0.25",
             "REACH = 0.2",
-            {"solve", "score_curves", "interpolate", "summarise_geodesics"},
+            {"solve", "score_curves", "interpolate", "summarise"},
         ),
     ],
 )
@@ -143,7 +143,7 @@ def test_own_methods_join_the_tables(project, run):
         "bad": {"kind": "solver", "file": "bad.py"},
     }
     output = run(*SMOKE, "studies=[solvers]", f"methods={json.dumps(methods)}")
-    assert pending(output) == {"race", "summarise_solvers", "publish", "all"}
+    assert pending(output) == {"compare_solvers", "summarise", "publish", "all"}
     table = pd.read_csv(project / "results" / "tables" / "solvers_defaults.csv")
     assert len(table[table["method"] == "'=descent <b>"]) == table["metric"].nunique() == 4
     assert table.query("metric == 'density' and method == 'latentbench'")["failed"].max() == 0

@@ -8,12 +8,10 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from workflow_lib.studies import STUDIES
-from workflow_lib.studies.__main__ import describe
+from workflow_lib.pipeline.environment import ROOT
+from workflow_lib.planning import STUDIES
+from workflow_lib.studies.shared.describing import describe
 
-PACKAGE = Path(__file__).parent
-# A wheel holds the workflow inside the package; a checkout, beside it.
-ROOT = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
 SNAKEFILE = ROOT / "Snakefile"
 CONFIG, PROFILE = Path("config.yaml"), Path("profiles/slurm/config.yaml")
 
@@ -55,6 +53,6 @@ def main() -> None:
     if arguments.command == "init":
         init()
     elif arguments.study:
-        print(*describe(arguments.study), sep="\n")
+        print(*describe(STUDIES[arguments.study]), sep="\n")
     else:
         print(*(f"{name}: {study.about.title}" for name, study in STUDIES.items()), sep="\n")

@@ -7,11 +7,11 @@ from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import check_estimator
 
 from workflow_lib.data.mixtures import ARMS, TRUE_LAWS, cross_and_square, random_model
-from workflow_lib.evaluation.separation import matched, neighbour_accuracy
 from workflow_lib.linear.ica import NoisyICA
 from workflow_lib.linear.laws import LAWS, Mixture
 from workflow_lib.linear.model import Model
 from workflow_lib.linear.pca import PrincipalComponents
+from workflow_lib.studies.ica.separation import matched, neighbour_accuracy
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (6, 40), (5000, 6)])

@@ -13,10 +13,11 @@ from workflow_lib.mri.settings import CohortSettings, PreprocessingSettings
 from workflow_lib.pipeline.config import Config
 from workflow_lib.pipeline.jobs import Plan
 from workflow_lib.pipeline.launch import launch
-from workflow_lib.studies.base import Setup
-from workflow_lib.studies.cohorts import cohort_job
+from workflow_lib.pipeline.stages import Stages
+from workflow_lib.planning import SCRIPTS
+from workflow_lib.studies.shared.cohorts import cohort_job
+from workflow_lib.studies.shared.study import Setup
 
-SCRIPTS = Path(__file__).parents[2] / "scripts"
 sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
 
 
@@ -65,7 +66,7 @@ def plan(write):
     """A cohort's jobs in an order in which they can run; the cohort's own is the last."""
 
     def make(cohort, data_dir=None, **preprocessing):
-        jobs = Plan(lambda rule: rule)
+        jobs = Plan(Stages(SCRIPTS))
         settings = CohortSettings.model_validate(cohort), PreprocessingSettings(**preprocessing)
         jobs.add(cohort_job(Setup(Config(data_dir=data_dir)), *settings))
         return list(jobs.jobs.values())
@@ -80,7 +81,7 @@ def build(plan):
     def run(cohort, **options):
         for job in plan(cohort, **options):
             if not Path(job.folder).exists():
-                launch(str(SCRIPTS / f"{job.rule}.py"), job.arguments, job.folder)
+                launch(job.script, job.arguments, job.folder)
         return Cohort.load(job.folder), Path(job.folder)
 
     return run

@@ -168,7 +168,8 @@ def test_simulated_atrophy_is_there_only_if_asked_for(build, atrophy):
 
 def test_planning_and_loading_import_no_imaging_package():
     code = (
-        "import sys, workflow_lib.studies.cohorts; assert not {'pandas', 'scipy'} & set(sys.modules);"
+        "import sys, workflow_lib.studies.shared.cohorts;"
+        "assert not {'pandas', 'scipy'} & set(sys.modules);"
         "import workflow_lib.mri.cohort; assert not {'SimpleITK', 'nilearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

@@ -14,9 +14,8 @@ from workflow_lib.mri.grids import crop_affine
 from workflow_lib.mri.settings import Simulation, Sizes
 from workflow_lib.mri.simulation import simulated_scans
 from workflow_lib.pipeline.launch import launch
-from workflow_lib.pipeline.workflow import plan_workflow
+from workflow_lib.planning import plan_workflow
 
-SCRIPTS = Path(__file__).parents[2] / "scripts"
 SIZES = Sizes(shape=(42, 52, 44))
 ADNI, AIBL = (
     [f"sub-ADNI999S{9000 + i}" for i in range(20)],
@@ -40,9 +39,9 @@ def caps(folder, names, seed):
 def run(folder, **settings):
     config = {"scale": "smoke", "studies": ["mri"], "device": "cpu", "settings": {"mri": settings}}
     with chdir(folder):
-        for job in plan_workflow(config, SCRIPTS).jobs.values():
+        for job in plan_workflow(config).jobs.values():
             if job.rule != "reference" and not Path(job.folder).exists():
-                launch(str(SCRIPTS / f"{job.rule}.py"), job.arguments, job.folder)
+                launch(job.script, job.arguments, job.folder)
     return folder / "results"
 
 
@@ -114,7 +113,7 @@ def test_an_external_cohort_that_overlaps_is_refused(study, tmp_path, names, see
 
 
 def test_the_paper_scale_plans_the_lecture_s_grid():
-    jobs = plan_workflow({"scale": "paper", "studies": ["mri"]}, SCRIPTS).jobs.values()
+    jobs = plan_workflow({"scale": "paper", "studies": ["mri"]}).jobs.values()
     arguments = [json.loads(job.arguments) for job in jobs if job.rule == "classify_cohort"]
     grid = Counter(
         (own["trial"]["name"], own["size"], arm["method"], arm["count"])

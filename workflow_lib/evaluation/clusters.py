@@ -6,7 +6,6 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats.contingency import crosstab
 from torch import Tensor
 
-from workflow_lib.evaluation.generated import random_pairs
 from workflow_lib.geometry import Metric, geodesic
 
 CHECKED_PAIRS = 9
@@ -17,6 +16,12 @@ def matched_f1(classes: np.ndarray, clusters: np.ndarray) -> float:
     counts = crosstab(classes, clusters).count
     scores = 2 * counts / (counts.sum(1, keepdims=True) + counts.sum(0))
     return float(scores[linear_sum_assignment(scores, maximize=True)].sum() / len(counts))
+
+
+def random_pairs(codes: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """The rows (2, count) of random pairs of `codes` that differ."""
+    pairs = (codes[:, None] != codes).any(2).nonzero()
+    return pairs[torch.randint(len(pairs), (count,), generator=generator)].T
 
 
 def grid_excess(

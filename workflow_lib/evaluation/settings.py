@@ -6,7 +6,7 @@ from workflow_lib.settings import Settings
 
 MetricName = Literal["conformal", "pull-back"]
 METRICS: tuple[MetricName, ...] = get_args(MetricName)
-OURS, PUBLISHED, ACCURATE = "latentbench", "SciPy, published", "SciPy, accurate"  # solvers
+OURS, PAPER_SOLVER, ACCURATE = "latentbench", "SciPy, published", "SciPy, accurate"  # solvers
 
 
 class PairSettings(Settings):

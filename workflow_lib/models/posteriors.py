@@ -1,237 +1,254 @@
-"""Posteriors: flows that move a draw z₀ from the encoder's Gaussian towards p(z | x).
+"""Posteriors that need no decoder: from the encoder's two outputs to a latent point.
 
-With U = −log p(x, z) and A = G⁻¹, the flows follow H = U − ½ log det A + ½ ρᵀAρ. A flow returns
-z_K and a correction c, such that log p(x, z_K) + c − log q(z₀ | x) is a log importance weight.
-The Jacobian of the tempering cancels against the scale of the first momentum.
+Each has a base law p₀, which is its model's standard prior: N(0, I), or uniform on a sphere or
+over a codebook. The Hamiltonian flows of `posteriors` start from the Gaussian one.
 """
 
 import math
-from collections.abc import Callable
-from itertools import pairwise
-from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from workflow_lib.geometry import CentroidField, CentroidMetric
-from workflow_lib.models.networks import encoder_network
-from workflow_lib.models.settings import FlowSettings, ModelSettings
+from workflow_lib.models.settings import ModelSettings
 
-# z (n, d) -> the decoder's output there, and the force −∇U (n, d).
-Dynamics = Callable[[Tensor], tuple[Tensor, Tensor]]
-TOLERANCE = 1e-3  # of a fixed point, relative to the momentum or the move
-# The exact bound hardly depends on the metric's scale, so Adam lets that drift until the flow
-# overflows. Its factors L are therefore limited, entry by entry.
-FACTOR_LIMIT = 4.0
+# On a flow's context. Log-variances lie far from 0, so unscaled, each of Adam's steps would shake
+# the flow enough to cost more of the bound than it gains.
+CONTEXT_GAIN = 0.1
 
 
-class Batch(NamedTuple):
-    """What a training step knows of its samples."""
-
-    x: Tensor  # (n, D)
-    codes: Tensor  # (n, d)
-    present: Tensor  # (n,): 1 for a sample, 0 for padding
+def reparameterised(mean: Tensor, log_variance: Tensor, noise: Tensor) -> Tensor:
+    """A Gaussian draw (..., d) from the first of the normal draws `noise` (..., k, d)."""
+    return mean + torch.exp(0.5 * log_variance) * noise[..., 0, :]
 
 
-class Arrival(NamedTuple):
-    """The end of a flow."""
-
-    z: Tensor  # (n, d)
-    output: Tensor  # the decoder's at z
-    correction: Tensor  # (n,)
+def _uniform(normal: Tensor) -> Tensor:
+    return 0.5 * torch.erfc(-normal / math.sqrt(2))
 
 
-def cooling(flow: FlowSettings) -> list[float]:
-    """The factor on the momentum after each step, under quadratic tempering; their product is b."""
-    hot = 1 / flow.tempering
-    scales = [(1 - hot) * (k / flow.steps) ** 2 + hot for k in range(flow.steps + 1)]
-    return [after / before for before, after in pairwise(scales)]
+class Posterior(nn.Module):
+    """N(mean, diag exp(log_variance)), moved by an invertible `transform` in subclasses."""
 
+    DRAWS_PER_CODE = 1  # normal draws that `draw` needs
+    HAS_DENSITY = True
 
-class HamiltonianFlow(nn.Module):
-    """The HVAE's posterior: tempered leapfrog steps with A = I."""
-
-    def __init__(self, settings: ModelSettings, shape: tuple[int, ...]) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        self.flow = settings.flow
+        self.dim = settings.latent_dim
 
-    def forward(self, z: Tensor, noise: Tensor, dynamics: Dynamics, batch: Batch | None) -> Arrival:
-        """Move `z` (n, d) with momentum from normal `noise` (n, d). Only training has a `batch`."""
-        step, momentum = self.flow.step_size, noise / self.flow.tempering
+    def transform(self, z: Tensor, context: Tensor) -> tuple[Tensor, Tensor | float]:
+        """f(z) (n, d) and log |det ∂f/∂z| (n,); `context` (n, 2d) is the encoder's output."""
+        return z, 0.0
 
-        def evaluate(z: Tensor) -> tuple[Tensor, Tensor]:
-            output, force = dynamics(z)
-            return output, force.detach() if self.flow.detach_forces else force
+    def draw(self, mean: Tensor, log_variance: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """z ~ q (n, d) from normal `noise` (n, k, d), and log q(z) − log p₀(z) (n,)."""
+        start = reparameterised(mean, log_variance, noise)
+        z, log_det = self.transform(start, torch.cat([mean, log_variance], -1))
+        return z, 0.5 * (z.square() - noise[..., 0, :].square() - log_variance).sum(-1) - log_det
 
-        output, force = evaluate(z)
-        for factor in cooling(self.flow):
-            momentum = momentum + 0.5 * step * force
-            z = z + step * momentum
-            output, force = evaluate(z)
-            momentum = factor * (momentum + 0.5 * step * force)
-        return Arrival(z, output, 0.5 * (noise.square() - momentum.square()).sum(-1))
+    def forward(
+        self, mean: Tensor, log_variance: Tensor, noise: Tensor, at_z: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """z, and the divergence (n,) from p₀ that training uses.
 
+        With `at_z` the term log p₀ is taken at z, so that a learned prior cancels it exactly.
+        """
+        return self.draw(mean, log_variance, noise)
 
-def _times(matrices: Tensor, vectors: Tensor) -> Tensor:
-    return (matrices * vectors[..., None, :]).sum(-1)
+    def code(self, mean: Tensor, log_variance: Tensor) -> Tensor:
+        """The point (n, d) that stands for a sample."""
+        return self.project(self.transform(mean, torch.cat([mean, log_variance], -1))[0])
 
+    def project(self, z: Tensor) -> Tensor:
+        """The nearest point that the decoder can have seen."""
+        return z
 
-def _close(iterate: Tensor, following: Tensor) -> Tensor:
-    return (following - iterate).norm(dim=-1) <= TOLERANCE * iterate.norm(dim=-1)
-
-
-def _half_log_det(factor: Tensor) -> Tensor:
-    """½ log det CCᵀ of Cholesky factors C."""
-    return factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
-
-
-class _Place:
-    """All that the generalised leapfrog needs at positions `z`, computed once."""
-
-    def __init__(self, z: Tensor, field: CentroidField, dynamics: Dynamics) -> None:
-        self.z, self.field, self.weights = z, field, field.weights(z)
-        self.cometric = field.mix(self.weights)
-        self.metric = torch.linalg.inv_ex(self.cometric).inverse
-        self.output, self.pull = dynamics(z)
-
-    def force(self, momentum: Tensor) -> Tensor:
-        """−∂H/∂z."""
-        fixed = self.metric - momentum[..., :, None] * momentum[..., None, :]
-        return self.pull + self.field.slope(self.z, self.weights, fixed)
-
-    def factor(self) -> Tensor:
-        """C with A = CCᵀ."""
-        return torch.linalg.cholesky_ex(self.cometric).L
+    def from_normal(self, draws: Tensor) -> Tensor:
+        """Draws (n, d) from p₀, given as many from N(0, I)."""
+        return self.project(draws)
 
 
-class RiemannianFlow(HamiltonianFlow):
-    """The RHVAE's posterior: generalised leapfrog steps under a learned metric.
+class GaussianPosterior(Posterior):
+    """The plain VAE's, whose divergence has a closed form."""
 
-    A training step builds the metric from its own batch. Everything else uses `centroids` and
-    `matrices`, which hold one entry for each training sample.
+    def forward(
+        self, mean: Tensor, log_variance: Tensor, noise: Tensor, at_z: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        z = reparameterised(mean, log_variance, noise)
+        squares = z.square() if at_z else mean.square() + log_variance.exp()
+        return z, 0.5 * (squares - log_variance - 1).sum(-1)
+
+
+class PointPosterior(Posterior):
+    """z is the mean. In place of a divergence stands ½‖z‖², as in the RAE (Ghosh et al.)."""
+
+    DRAWS_PER_CODE = 0
+    HAS_DENSITY = False
+
+    def draw(self, mean: Tensor, log_variance: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        return mean, 0.5 * mean.square().sum(-1)
+
+
+class PlanarPosterior(Posterior):
+    """Steps z + u tanh(wᵀz + b), with u, w and b read from the sample (Rezende and Mohamed)."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self.head = nn.Linear(2 * self.dim, settings.transforms * (2 * self.dim + 1))
+        self.head.weight.data.mul_(0.1)
+
+    def transform(self, z: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        raw = self.head(CONTEXT_GAIN * context).unflatten(-1, (-1, 2 * self.dim + 1))
+        u, w, b = raw.split([self.dim, self.dim, 1], -1)
+        # Moving u along w makes wᵀu > −1, and so each step invertible; wᵀu = 0 stays as it is.
+        product = (w * u).sum(-1, True)
+        slope = functional.softplus(product + math.log(math.e - 1)) - 1
+        u = u + w * ((slope - product) / (w.square().sum(-1, True) + 1e-12))
+        bends = []
+        for u_k, w_k, b_k in zip(u.unbind(1), w.unbind(1), b.unbind(1), strict=True):
+            bends.append(torch.tanh((w_k * z).sum(-1, True) + b_k))
+            z = z + u_k * bends[-1]
+        return z, torch.log1p((1 - torch.cat(bends, -1).square()) * slope[..., 0]).sum(-1)
+
+
+class _Autoregression(nn.Module):
+    """A shift and a log-scale for each coordinate, from the earlier ones and the context."""
+
+    inward: Tensor
+    outward: Tensor
+
+    def __init__(self, dim: int, width: int, backwards: bool) -> None:
+        super().__init__()
+        self.first, self.last = nn.Linear(3 * dim, width), nn.Linear(width, 2 * dim)
+        self.last.weight.data.mul_(0.1)
+        rank = torch.arange(dim).flip(0) if backwards else torch.arange(dim)
+        sees = torch.arange(width) % dim  # a hidden unit sees this many coordinates
+        inward = torch.cat([rank < sees[:, None], torch.ones(width, 2 * dim, dtype=torch.bool)], 1)
+        self.register_buffer("inward", inward.float(), persistent=False)
+        self.register_buffer("outward", (sees <= rank.repeat(2)[:, None]).float(), persistent=False)
+
+    def forward(self, z: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([z, CONTEXT_GAIN * context], -1)
+        hidden = functional.linear(inputs, self.first.weight * self.inward, self.first.bias).relu()
+        outputs = functional.linear(hidden, self.last.weight * self.outward, self.last.bias)
+        shift, gate = outputs.chunk(2, -1)
+        return shift, functional.logsigmoid(gate + 2)
+
+
+class AutoregressivePosterior(Posterior):
+    """Steps σ z + (1 − σ) m, in alternating order of the coordinates (IAF, Kingma et al.)."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self.steps = nn.ModuleList(
+            _Autoregression(self.dim, settings.auxiliary, bool(index % 2))
+            for index in range(settings.transforms)
+        )
+
+    def transform(self, z: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        log_scales = []
+        for step in self.steps:
+            shift, log_scale = step(z, context)
+            z = shift + log_scale.exp() * (z - shift)
+            log_scales.append(log_scale)
+        return z, torch.cat(log_scales, -1).sum(-1)
+
+
+class SphericalPosterior(Posterior):
+    """von Mises–Fisher on the sphere of radius √d (Davidson et al.).
+
+    The angle θ to the mean has a density ∝ exp(κ cos θ) sinᵈ⁻² θ. One midpoint rule gives its
+    normaliser, the divergence, and a distribution function that is inverted to draw θ. So there
+    is no rejection, and a draw is differentiable in κ.
     """
 
-    centroids: Tensor  # (N, d)
-    matrices: Tensor  # (N, d, d)
-    layout: Tensor  # (d d,): where each entry of L lies in [diagonal, below it, 0]
+    DRAWS_PER_CODE = 2
+    CELLS = 96
+    REACH = 6.0  # θ√κ is about χ-distributed; the cells end this far beyond √d
 
-    def __init__(self, settings: ModelSettings, shape: tuple[int, ...]) -> None:
-        super().__init__(settings, shape)
-        self.dim = d = settings.latent_dim
-        self.published = settings.objective == "published"
-        self.scales = settings.metric.temperature, settings.metric.regularization
-        entries = d * (d + 1) // 2
-        hidden = settings.hidden if settings.metric.hidden is None else settings.metric.hidden
-        self.network = encoder_network(settings, shape, hidden, entries)
-        layout = torch.full((d, d), entries)
-        layout.diagonal().copy_(torch.arange(d))
-        layout[tuple(torch.tril_indices(d, d, -1))] = torch.arange(d, entries)
-        self.register_buffer("layout", layout.flatten(), persistent=False)
-        self.register_buffer("centroids", torch.empty(0, d))
-        self.register_buffer("matrices", torch.empty(0, d, d))
-        self.register_load_state_dict_pre_hook(_resize_buffers)
+    def concentration(self, log_variance: Tensor) -> Tensor:
+        """κ (n, 1), at which a coordinate's variance is about the mean `log_variance`'s."""
+        return self.dim * torch.exp(-log_variance.mean(-1, True).clamp(-12, 12))
 
-    def factors(self, x: Tensor) -> Tensor:
-        """Lower-triangular L with a positive diagonal: (n, D) -> (n, d, d)."""
-        raw, d = self.network(x), self.dim
-        log_diagonal, below = raw[:, :d], raw[:, d:]
-        if not self.published:
-            log_diagonal = log_diagonal.clamp(max=math.log(FACTOR_LIMIT))
-            below = below.clamp(-FACTOR_LIMIT, FACTOR_LIMIT)
-        entries = torch.cat([log_diagonal.exp(), below, torch.zeros_like(raw[:, :1])], 1)
-        return entries.index_select(1, self.layout).unflatten(1, (d, d))
+    def _draw(self, mean: Tensor, log_variance: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+        """z, log q(z) − log p₀(z), and the expectation of that."""
+        d, kappa = self.dim, self.concentration(log_variance)
+        cell = ((math.sqrt(d) + self.REACH) * kappa.detach().rsqrt()).clamp(
+            max=math.pi
+        ) / self.CELLS
+        nodes = cell * (torch.arange(self.CELLS, dtype=mean.dtype, device=mean.device) + 0.5)
+        heights = kappa * (-2 * (nodes / 2).sin().square())  # κ (cos θ − 1)
+        log_masses = heights + ((d - 2) * nodes.sin().log() + cell.log())
+        total = log_masses.logsumexp(-1, True)
+        masses = (log_masses - total).clamp(min=-27).exp()
+        whole = 0.5 * math.log(math.pi) + math.lgamma((d - 1) / 2) - math.lgamma(d / 2)  # at κ = 0
+        filled = (_uniform(noise[:, 1, :1]) - masses.cumsum(-1)) / masses + 1
+        angle = cell * filled.clamp(0, 1).sum(-1, True)
+        axis = functional.normalize(mean, dim=-1)
+        side = functional.normalize(noise[:, 0] - axis * (noise[:, 0] * axis).sum(-1, True), dim=-1)
+        z = math.sqrt(d) * (angle.cos() * axis + angle.sin() * side)
+        ratio = whole - total - 2 * kappa * (angle / 2).sin().square()
+        return z, ratio[:, 0], whole - total[:, 0] + (masses * heights).sum(-1)
 
-    def metric(self, dtype: torch.dtype | None = None) -> CentroidMetric:
-        """The learned metric."""
-        if not len(self.centroids):
-            raise ValueError("this RHVAE has no centroids yet: train it first")
-        return CentroidMetric(self.centroids.to(dtype=dtype), self.matrices, *self.scales)
+    def draw(self, mean: Tensor, log_variance: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        z, ratio, _ = self._draw(mean, log_variance, noise)
+        return z, ratio
 
-    def forward(self, z: Tensor, noise: Tensor, dynamics: Dynamics, batch: Batch | None) -> Arrival:
-        if batch is None:
-            return self._exact(z, noise, dynamics, self.metric(), checked=True)
-        factors = self.factors(batch.x)
-        matrices = factors @ factors.mT * batch.present[:, None, None]
-        field = CentroidField(batch.codes, matrices, *self.scales)
-        if self.published:
-            return self._published(z, _times(factors, noise), dynamics, field)
-        return self._exact(z, noise, dynamics, field)
+    def forward(
+        self, mean: Tensor, log_variance: Tensor, noise: Tensor, at_z: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        z, _, divergence = self._draw(mean, log_variance, noise)
+        return z, divergence
 
-    def _half_kick(self, place: _Place, momentum: Tensor) -> Tensor:
-        """The increment u that solves u = −(ε/2) ∂H/∂z (z, ρ + u)."""
-        kick = torch.zeros_like(momentum)
-        for _ in range(self.flow.iterations):
-            kick = 0.5 * self.flow.step_size * place.force(momentum + kick)
-        return kick
-
-    def _exact(
-        self,
-        z: Tensor,
-        noise: Tensor,
-        dynamics: Dynamics,
-        field: CentroidField,
-        checked: bool = False,
-    ) -> Arrival:
-        """ρ₀ ~ N(0, G / β₀), and both implicit stages are solved by fixed-point iteration.
-
-        The flow keeps volume only where those converge. Elsewhere a weight can overstate p(x),
-        so a `checked` flow gives such draws the weight zero.
-        """
-        half, place = 0.5 * self.flow.step_size, _Place(z, field, dynamics)
-        factor = place.factor()
-        start = 0.5 * noise.square().sum(-1) - _half_log_det(factor)
-        momentum = _times(place.metric, _times(factor, noise)) / self.flow.tempering  # GC = C⁻ᵀ
-        for scale in cooling(self.flow):
-            kicked = momentum + self._half_kick(place, momentum)
-            drift = half * _times(place.cometric, kicked)
-            move = 2 * drift
-            for _ in range(self.flow.iterations - 1):
-                move = drift + half * _times(field.cometric(place.z + move), kicked)
-            before, place = place, _Place(place.z + move, field, dynamics)
-            if checked:
-                solved = _close(kicked, momentum + half * before.force(kicked))
-                solved &= _close(move, drift + half * _times(place.cometric, kicked))
-                start = start.where(solved, -math.inf)
-            momentum = scale * (kicked + half * place.force(kicked))
-        return _arrive(place, momentum, start)
-
-    def _published(
-        self, z: Tensor, kick: Tensor, dynamics: Dynamics, field: CentroidField
-    ) -> Arrival:
-        """The authors' loss, which is no bound.
-
-        ρ₀ ~ N(0, M / β₀) and its density is left out; the position step is explicit; and no
-        gradient flows through the increments of the first two of each step's three stages.
-        """
-        step, momentum = self.flow.step_size, kick / self.flow.tempering
-        with torch.no_grad():
-            place = _Place(z, field, dynamics)
-        for factor in cooling(self.flow):
-            with torch.no_grad():
-                kick = self._half_kick(place, momentum)
-                drift = step * _times(place.cometric, momentum + kick)
-            z, momentum = z + drift, momentum + kick
-            place = _Place(z, field, dynamics)
-            momentum = factor * (momentum + 0.5 * step * place.force(momentum))
-        return _arrive(place, momentum, 0)
+    def project(self, z: Tensor) -> Tensor:
+        return math.sqrt(self.dim) * functional.normalize(z, dim=-1)
 
 
-def _arrive(place: _Place, momentum: Tensor, start: Tensor | float) -> Arrival:
-    """The correction is log N(ρ; 0, G) at the end, less its constant, plus the `start`'s terms."""
-    kinetic = 0.5 * (momentum * _times(place.cometric, momentum)).sum(-1)
-    return Arrival(place.z, place.output, start + _half_log_det(place.factor()) - kinetic)
+class QuantisedPosterior(Posterior):
+    """Each pair of coordinates becomes the nearest vector of one codebook (van den Oord et al.).
+
+    For odd d, each coordinate does. The gradient passes straight through, and in place of the
+    constant divergence training uses the codebook and commitment losses.
+    """
+
+    DRAWS_PER_CODE = 0
+    COMMITMENT = 0.25
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self.width = 2 - self.dim % 2
+        self.codebook = nn.Parameter(torch.randn(settings.codebook, self.width))
+
+    def project(self, z: Tensor) -> Tensor:
+        pieces, book = z.detach().unflatten(-1, (-1, self.width)), self.codebook.detach()
+        nearest = (0.5 * book.square().sum(-1) - pieces @ book.T).argmin(-1, True)
+        chosen = nearest == torch.arange(len(book), device=z.device)
+        return (chosen.to(z.dtype) @ self.codebook).flatten(-2)
+
+    def draw(self, mean: Tensor, log_variance: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        divergence = self.dim // self.width * math.log(len(self.codebook))
+        return self.project(mean), mean.new_full((len(mean),), divergence)
+
+    def forward(
+        self, mean: Tensor, log_variance: Tensor, noise: Tensor, at_z: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        z = self.project(mean)
+        cost = (z - mean.detach()).square() + self.COMMITMENT * (z.detach() - mean).square()
+        return mean + (z - mean).detach(), cost.sum(-1)
+
+    def from_normal(self, draws: Tensor) -> Tensor:
+        size = len(self.codebook)
+        chosen = (size * _uniform(draws[:, :: self.width])).long().clamp(max=size - 1)
+        return self.codebook[chosen].flatten(-2)
 
 
-def _resize_buffers(flow: RiemannianFlow, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Make room for as many centroids as a saved model has."""
-    for name in ("centroids", "matrices"):
-        if prefix + name in state:
-            setattr(flow, name, getattr(flow, name).new_empty(state[prefix + name].shape))
-
-
-# The plain VAE's posterior is the encoder's Gaussian itself.
-FLOWS: dict[str, type[HamiltonianFlow] | None] = {
-    "gaussian": None,
-    "hamiltonian": HamiltonianFlow,
-    "riemannian": RiemannianFlow,
+POSTERIORS: dict[str, type[Posterior]] = {
+    "gaussian": GaussianPosterior,
+    "hamiltonian": GaussianPosterior,
+    "riemannian": GaussianPosterior,
+    "point": PointPosterior,
+    "quantised": QuantisedPosterior,
+    "spherical": SphericalPosterior,
+    "planar": PlanarPosterior,
+    "autoregressive": AutoregressivePosterior,
 }

@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from workflow_lib.data.splits import Samples
-from workflow_lib.models.encodings import CONTEXT_GAIN, AutoregressivePosterior, PlanarPosterior
 from workflow_lib.models.own import build_model
+from workflow_lib.models.posteriors import CONTEXT_GAIN, AutoregressivePosterior, PlanarPosterior
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from workflow_lib.geometry import CentroidMetric
 from workflow_lib.models.centring import Centring, Offset
 from workflow_lib.models.densities import standard_log_density
-from workflow_lib.models.encodings import POSTERIORS, reparameterised
+from workflow_lib.models.flows import FLOWS, Arrival, Batch, RiemannianFlow
 from workflow_lib.models.likelihoods import LIKELIHOODS
 from workflow_lib.models.networks import decoder_network, encoder_network
-from workflow_lib.models.posteriors import FLOWS, Arrival, Batch, RiemannianFlow
+from workflow_lib.models.posteriors import POSTERIORS, reparameterised
 from workflow_lib.models.priors import PRIORS, StandardPrior
 from workflow_lib.models.reconstructions import RECONSTRUCTIONS
 from workflow_lib.models.regularisers import REGULARISERS

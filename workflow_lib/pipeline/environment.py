@@ -1,4 +1,4 @@
-"""The environment variables of a job."""
+"""Where the workflow's files lie, and the environment variables of a job."""
 
 import hashlib
 import os
@@ -9,6 +9,8 @@ from pathlib import Path
 from workflow_lib.pipeline.gpus import OFFERED
 
 PACKAGE = Path(__file__).parents[1]
+# A wheel holds the workflow inside the package; a checkout, beside it.
+ROOT = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
 # By default glibc hands large freed blocks back to the kernel, and every training step then faults
 # them in again. Other C libraries ignore this.
 ALLOCATOR = (

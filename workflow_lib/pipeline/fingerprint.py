@@ -9,7 +9,7 @@ import ast
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from importlib import metadata
 from importlib.util import find_spec
@@ -98,10 +98,12 @@ def _version(package: str) -> str:
 
 
 class Fingerprints:
-    """Hashes of the scripts in `scripts`, against the library in `library`."""
+    """Hashes of `scripts`, by name, against the library in `library`."""
 
-    def __init__(self, scripts: Path, library: Path = Path(__file__).parents[1]) -> None:
-        self._paths = {f"scripts.{path.stem}": path for path in scripts.glob("*.py")}
+    def __init__(
+        self, scripts: Mapping[str, Path], library: Path = Path(__file__).parents[1]
+    ) -> None:
+        self._paths = {f"scripts.{name}": path for name, path in scripts.items()}
         for path in library.rglob("*.py"):
             parts = path.relative_to(library).with_suffix("").parts
             self._paths[".".join([PACKAGE, *parts]).removesuffix(".__init__")] = path
@@ -121,9 +123,18 @@ class Fingerprints:
         packages = sorted({module.split(".")[0] for module, _ in symbols})
         return self._reached(symbols) + str([name for name in packages if not find_spec(name)])
 
+    def definition(self, module_name: str, name: str) -> tuple[str, ast.stmt] | None:
+        """The module and the statement that define `name`, if they are ours."""
+        if module_name not in self._paths:
+            return None
+        module = self._module(module_name)
+        if name in module.definitions:
+            return module_name, module.definitions[name][-1]
+        for source, imported in module.imports.get(name, []):
+            return self.definition(source, imported or name)
+        return None
+
     def _hash(self, script: str) -> str:
-        if f"scripts.{script}" not in self._paths:
-            raise FileNotFoundError(f"there is no scripts/{script}.py")
         return self._reached({(f"scripts.{script}", "main")})
 
     def _reached(self, pending: set[Symbol]) -> str:

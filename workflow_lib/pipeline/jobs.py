@@ -12,13 +12,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from workflow_lib.pipeline.checksums import checksum
+from workflow_lib.pipeline.stages import Stages
 
 RESULTS = "results"
 STORE = f"{RESULTS}/store"
 
 
 class Job:
-    """One call of `main` in `scripts/<rule>.py`.
+    """One call of `main` in a script, which is named after the rule unless `script` differs.
 
     Arguments are plain values, settings, other jobs and input files, nested freely in lists
     and mappings. The script receives a job as the path of its output folder and a file as its
@@ -26,10 +27,14 @@ class Job:
     is plain text. `label` only makes folders and logs readable.
     """
 
-    def __init__(self, rule: str, label: str, /, **arguments: Any) -> None:
-        self.rule = rule
+    def __init__(self, rule: str, label: str, script: str = "", /, **arguments: Any) -> None:
+        self.rule, self.script = rule, script or rule
         self.label = re.sub(r"[^A-Za-z0-9_.]+", "-", label)[:120]  # a name has 255 bytes at most
         self.arguments = arguments
+
+    def __fspath__(self) -> str:
+        """A job stands for a path, though only a plan knows which."""
+        raise TypeError(f"the job {self.rule} {self.label} has no folder before it is planned")
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,10 @@ class PlannedJob:
     """A job with its place on disk."""
 
     rule: str
+    script: str  # its path
     folder: str
     upstream: list[str]  # folders of other jobs
-    files: list[str]  # inputs from outside the workflow
+    files: dict[str, str]  # inputs from outside the workflow, with their checksums
     arguments: str  # JSON for the script
 
 
@@ -50,14 +56,10 @@ class Plan:
     different studies run once.
     """
 
-    def __init__(
-        self, fingerprint: Callable[[str], str], imports: Callable[[Path], str] = lambda _: ""
-    ) -> None:
-        """`fingerprint` hashes a rule's code, and `imports` what a Python input file imports."""
-        self._fingerprint = fingerprint
-        self._checksum = cache(
-            lambda path: checksum(path) + (imports(path) if path.suffix == ".py" else "")
-        )
+    def __init__(self, stages: Stages) -> None:
+        self._stages = stages
+        self._checksum = cache(checksum)
+        self._imports = cache(stages.imports)
         self._names: dict[Job, str] = {}
         self.jobs: dict[str, PlannedJob] = {}
 
@@ -65,23 +67,28 @@ class Plan:
         """Plan `job` and everything it needs."""
         if job in self._names:
             return self.jobs[self._names[job]]
-        upstream: list[str] = []
-        files: list[str] = []
+        self._stages.check(job.script, job.arguments)
+        upstream: set[str] = set()
+        files: dict[str, str] = {}
 
         def locate(source: Job | Path) -> str:
-            paths = upstream if isinstance(source, Job) else files
-            paths.append(self.add(source).folder if isinstance(source, Job) else str(source))
-            return paths[-1]
+            if isinstance(source, Path):
+                files[str(source)] = self._checksum(source)
+                return str(source)
+            upstream.add(folder := self.add(source).folder)
+            return folder
 
         def identify(source: Job | Path) -> str:
-            return self.add(source).folder if isinstance(source, Job) else self._checksum(source)
+            if isinstance(source, Job):
+                return self.add(source).folder
+            return self._checksum(source) + self._imports(source)
 
         arguments = json.dumps(_plain(job.arguments, locate))
         identity = json.dumps(_plain(job.arguments, identify), sort_keys=True)
-        key = hashlib.sha256(f"{self._fingerprint(job.rule)}{identity}".encode()).hexdigest()
+        key = hashlib.sha256(f"{self._stages.hash(job.script)}{identity}".encode()).hexdigest()
         name = self._names[job] = f"{job.label}-{key[:12]}"
-        folder = f"{STORE}/{job.rule}/{name}"
-        self.jobs[name] = PlannedJob(job.rule, folder, sorted(set(upstream)), files, arguments)
+        script, folder = str(self._stages.paths[job.script]), f"{STORE}/{job.rule}/{name}"
+        self.jobs[name] = PlannedJob(job.rule, script, folder, sorted(upstream), files, arguments)
         return self.jobs[name]
 
 

@@ -50,7 +50,7 @@ def launch(script: str, arguments: str, output: str | None = None) -> None:
         resume.mkdir(exist_ok=True)
         values["resume"] = resume
     try:
-        if Path(script).stem.startswith("summarise_") and "study" in values:
+        if folder.parent.name == "summarise":
             _summarise(main, out, values)
         else:
             _run(main, out, values, f"{Path(script).stem} {folder.name.rsplit('-', 1)[0]}")

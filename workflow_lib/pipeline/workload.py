@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from typing import Any
 
 from workflow_lib.pipeline.jobs import PlannedJob
 
@@ -10,14 +9,9 @@ SHORT = 10  # minutes: on a cluster such jobs share a submission
 LONG = 240  # minutes: a retry asks for more time up to this, as queues have limits
 
 
-def growing(evaluate: Callable[..., Any], most: float = float("inf")) -> Callable[..., float]:
-    """A resource that doubles with each retry, up to `most`; `evaluate` gives the rule's own."""
-
-    def amount(wildcards: Any, input: Any, threads: int, attempt: int) -> float:
-        first = evaluate(wildcards, input=input, threads=threads, attempt=1).value
-        return max(first, min(first * 2 ** (attempt - 1), most))
-
-    return amount
+def growing(first: int, most: float = float("inf")) -> Callable[..., float]:
+    """A resource that doubles with each retry, up to `most`."""
+    return lambda wildcards, attempt: max(first, min(first * 2 ** (attempt - 1), most))
 
 
 def groupable(jobs: Collection[PlannedJob]) -> set[str]:

@@ -15,6 +15,7 @@ Arrays = Mapping[str, np.ndarray]  # what a job saved for a figure
 
 COLOURS = sns.color_palette("colorblind")
 SHOWN_CODES = 1500
+LOG_MAGNIFICATION = "log₁₀ √det M"
 
 sns.set_theme("paper", "ticks", "colorblind", font_scale=1.1)
 matplotlib.rcParams.update(

@@ -1,5 +1,0 @@
-"""Write the clustering study's section of the report."""
-
-from workflow_lib.report.clustering import summarise
-
-main = summarise

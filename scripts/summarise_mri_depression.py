@@ -1,5 +1,0 @@
-"""Write the mri_depression study's section of the report."""
-
-from workflow_lib.report.mri import summarise
-
-main = summarise

@@ -1,5 +1,0 @@
-"""Write the own_augmentation study's section of the report."""
-
-from workflow_lib.report.own_augmentation import summarise
-
-main = summarise

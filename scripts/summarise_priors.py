@@ -1,5 +1,0 @@
-"""Write the priors study's section of the report."""
-
-from workflow_lib.report.priors import summarise
-
-main = summarise

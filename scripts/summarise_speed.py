@@ -1,5 +1,0 @@
-"""Write the speed study's section of the report."""
-
-from workflow_lib.report.speed import summarise
-
-main = summarise

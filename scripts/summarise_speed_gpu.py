@@ -1,5 +1,0 @@
-"""Write the speed_gpu study's section of the report."""
-
-from workflow_lib.report.speed_gpu import summarise
-
-main = summarise

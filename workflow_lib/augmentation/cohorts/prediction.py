@@ -1,0 +1,48 @@
+"""Saved CNNs, and their vote on new scans."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+
+from workflow_lib.augmentation.classifiers import NETWORKS
+from workflow_lib.augmentation.fitting import Fitted
+from workflow_lib.augmentation.settings import NetworkSettings
+from workflow_lib.augmentation.views import View
+from workflow_lib.settings import Settings
+
+FORMAT_VERSION = 1
+
+
+class _Description(Settings):
+    format_version: int = FORMAT_VERSION
+    shape: tuple[int, ...]
+    labels: list[int]
+    settings: NetworkSettings
+
+
+def save_classifier(fitted: Fitted, shape: tuple[int, ...], path: Path) -> None:
+    """One safetensors file, which describes the network in its header."""
+    about = _Description(shape=shape, labels=fitted.labels.tolist(), settings=fitted.settings)
+    weights = {name: t.cpu().contiguous() for name, t in fitted.network.state_dict().items()}
+    path.write_bytes(save(weights, {"description": about.model_dump_json()}))
+
+
+def load_classifier(path: Path | str) -> Fitted:
+    """A saved CNN, on the CPU. Loading runs no code from the file."""
+    with safe_open(path, "pt") as file:
+        about = _Description.model_validate_json(file.metadata()["description"])
+    if about.format_version > FORMAT_VERSION:
+        raise ValueError(f"{path} has a newer classifier format; upgrade latentbench")
+    network = NETWORKS["CNN"](about.shape, len(about.labels), about.settings)
+    network.load_state_dict(load_file(path))
+    return Fitted(network, np.array(about.labels), about.settings)
+
+
+def probabilities(files: Sequence[Path], x: np.ndarray) -> np.ndarray:
+    """Each saved CNN's class probabilities (networks, n, classes), for equally common classes."""
+    votes = [load_classifier(file).logits(View.of(x)).softmax(1) for file in files]
+    return torch.stack(votes).numpy()

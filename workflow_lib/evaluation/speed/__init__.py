@@ -1,1 +1,0 @@
-"""The speed study: each feature that users wait for, beside its peers."""

@@ -1,0 +1,1 @@
+"""The lecture's augmentation tables on small image sets."""

@@ -1,0 +1,1 @@
+"""Geodesics under the two latent metrics, and the solvers that find them."""

@@ -1,0 +1,1 @@
+"""LAND mixtures beside Gaussian ones, on digits and cortex cells."""

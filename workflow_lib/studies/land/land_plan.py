@@ -1,0 +1,134 @@
+"""LAND mixtures under the two latent metrics (metric paper, section 6.4, App. E.5)."""
+
+from typing import Any
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from workflow_lib.evaluation.claims import About, Claim
+from workflow_lib.pipeline.jobs import Job
+from workflow_lib.settings import Several, merged
+from workflow_lib.studies.land import settings as kinds
+from workflow_lib.studies.land.jobs import SMOKE_MIXTURE, mixture_jobs
+from workflow_lib.studies.land.settings import MixtureSettings
+from workflow_lib.studies.shared.latent_metrics import CHAIN_SCALES, ChainSettings, chains
+from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
+
+
+class LandSettings(ChainSettings):
+    """The defaults are the paper's, where it states them."""
+
+    latent_dims: Several[PositiveInt] = Field((2,), description="One VAE for each d")
+    mixture: MixtureSettings = MixtureSettings()
+    pullback: int = Field(5, ge=0, description="Repeats that also fit under the pull-back metric")
+    all_codes: int = Field(5, ge=0, description="Repeats that also fit all codes, unquantised")
+    scipy_share: float = Field(
+        0.1, ge=0, le=1, description="Share of a fit's geodesics timed on SciPy; 0 for no timing"
+    )
+    paper_tolerance: PositiveFloat = Field(
+        0.1, description="SciPy's tolerance in the authors' code"
+    )
+
+
+def plan(settings: LandSettings, setup: Setup) -> dict[str, Any]:
+    fits = [kinds.GMM, kinds.LAND, kinds.LAND_FLAT]
+    costly = {kinds.LAND_PULLBACK: settings.pullback}
+    costly |= dict.fromkeys([kinds.GMM_ALL, kinds.LAND_ALL], settings.all_codes)
+    models = chains(settings, setup)
+    timings = [
+        Job(
+            "time_land",
+            chain.label,
+            metrics=chain.metrics,
+            settings=settings.mixture,
+            share=settings.scipy_share,
+            tolerance=settings.paper_tolerance,
+            context=chain.context,
+        )
+        for chain in models
+        if settings.scipy_share
+    ]
+    return {
+        "mixtures": mixture_jobs(models, fits, settings.mixture, setup, costly),
+        "timings": timings,
+    }
+
+
+_FIGURE_5 = f"{METRIC_PAPER}, section 6.4, Fig. 5"
+_APPENDIX = f"{METRIC_PAPER}, App. E.5"
+
+CLAIMS = {
+    "conformal_adapts": Claim(
+        text="A LAND mixture adapts better to the codes under the conformal metric than under the "
+        "pull-back",
+        source=_FIGURE_5,
+        published="adapts better, by eye",
+        quantity="log-likelihood of a test code, conformal minus pull-back, in nats",
+        above=0,
+    ),
+    "precisions_underestimated": Claim(
+        text="Under the pull-back metric a LAND mixture underestimates its precisions",
+        source=_APPENDIX,
+        published="overestimated covariances",
+        quantity="log10 of the test codes' median vᵀΓv, pull-back over conformal",
+        below=0,
+    ),
+    "conformal_faster": Claim(
+        text="A LAND mixture is faster to fit under the conformal metric than under the pull-back",
+        source=_FIGURE_5,
+        published="10 minutes against 2 hours",
+        quantity="log10 of the pull-back's time over the conformal's",
+        above=0,
+    ),
+    "all_codes_prohibitive": Claim(
+        text="Fitting a LAND mixture to all codes is too slow, so they must be quantised",
+        source=_APPENDIX,
+        published="prohibited; 120 centres take 10 minutes",
+        quantity="minutes for all codes, on latentbench's solver",
+        above=10,
+    ),
+}
+
+_SMOOTH = {"latent_dims": [2], "precision": {"bandwidth_scale": 2.5}}
+
+STUDY = Study(
+    About(
+        name="land",
+        title="LAND mixtures under the conformal and pull-back metrics",
+        description=(
+            "A locally adaptive normal distribution (LAND) is a Gaussian in the Logs at its mean. "
+            "This study fits mixtures of them to a VAE's codes under both latent metrics, and "
+            "compares them with a Gaussian mixture (GMM) on held-out codes "
+            f"({METRIC_PAPER}, section 6.4)."
+        ),
+        claims=CLAIMS,
+    ),
+    LandSettings,
+    {
+        "reference": merged(CHAIN_SCALES["reference"], _SMOOTH)
+        | {
+            "mixture": {
+                "nodes": 1024,
+                "steps": 6,
+                "pullback_elements": 16,
+                "test_points": 500,
+                "resolution": 40,
+            },
+            "scipy_share": 0.03,
+        },
+        "laptop": merged(CHAIN_SCALES["laptop"], _SMOOTH)
+        | {
+            "pullback": 0,
+            "mixture": {
+                "nodes": 512,
+                "steps": 3,
+                "test_points": 150,
+                "resolution": 28,
+            },
+            "all_codes": 0,
+            "scipy_share": 0.02,
+        },
+        "smoke": merged(CHAIN_SCALES["smoke"], _SMOOTH)
+        | {"mixture": SMOKE_MIXTURE, "pullback": 0, "all_codes": 0, "scipy_share": 0},
+    },
+    plan,
+)

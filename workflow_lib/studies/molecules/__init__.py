@@ -1,0 +1,1 @@
+"""Geodesics and means between molecules."""

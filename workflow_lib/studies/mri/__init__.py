@@ -1,0 +1,1 @@
+"""Does augmentation help on a cohort of scans?"""

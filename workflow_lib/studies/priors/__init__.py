@@ -1,0 +1,1 @@
+"""Three priors, compared by test likelihood."""

@@ -1,0 +1,1 @@
+"""One `main` a rule: read inputs, call the library, write outputs."""

@@ -1,0 +1,1 @@
+"""The RHVAE's latent spaces, and clusters in them."""

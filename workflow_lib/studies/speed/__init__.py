@@ -1,0 +1,1 @@
+"""Each feature that users wait for, timed beside its peers."""

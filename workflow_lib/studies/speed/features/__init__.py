@@ -1,0 +1,1 @@
+"""The calls that the speed study times, a module an area."""

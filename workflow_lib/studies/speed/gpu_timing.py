@@ -1,0 +1,105 @@
+"""Training steps on a GPU, beside plain PyTorch's and pythae's on the same card."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workflow_lib.augmentation.arms import Part, TrainingSet
+from workflow_lib.augmentation.classifiers import NETWORKS
+from workflow_lib.augmentation.cohorts.dealing import TEST, TRAIN
+from workflow_lib.augmentation.cohorts.folds import Fold
+from workflow_lib.augmentation.fitting import Stepper, balanced_accuracy, fit_network
+from workflow_lib.augmentation.settings import NetworkSettings
+from workflow_lib.evaluation.rows import Rows
+from workflow_lib.evaluation.settings import OURS
+from workflow_lib.evaluation.timing import clock, median_seconds
+from workflow_lib.models.replay import Replayed
+from workflow_lib.models.settings import ModelSettings
+from workflow_lib.models.stepping import stacked_step
+from workflow_lib.models.vae import VAE
+from workflow_lib.studies.speed.plain_cnn import plain_cnn
+from workflow_lib.studies.speed.rhvae_timing import find_peer, peer_step, rhvae
+
+PLAIN = "plain float32 PyTorch"
+Calls = Mapping[str, Callable[[], object]]
+
+
+def _add_times(
+    rows: Rows, task: str, calls: Calls, count: int, device: torch.device, models: int = 1
+) -> None:
+    """Our call serves so many `models`. The warm-up covers the capture of a CUDA graph."""
+    for method, seconds in median_seconds(calls, count, device, Replayed.WARM_UP + 2).items():
+        rows.add(method, {"ms": 1000 * seconds / (models if method == OURS else 1)}, task=task)
+
+
+def _stack_step(models: Sequence[VAE], x: Tensor) -> Callable[[], object]:
+    """One step of all `models` on the batch `x`, as the trainer takes it."""
+    parameters = [p for model in models for p in model.to(x.device).parameters()]
+    optimiser = torch.optim.Adam(parameters, fused=True, capturable=x.is_cuda)
+    step = stacked_step(models, optimiser, None)
+    noise = torch.stack([model.noise(len(x), torch.default_generator) for model in models]).to(x)
+    batch = x.expand(len(models), *x.shape), noise, torch.ones_like(noise[:, :, 0, 0])
+    return partial(Replayed(step) if x.is_cuda else step, *batch)
+
+
+def time_classifier(
+    rows: Rows,
+    name: str,
+    settings: NetworkSettings,
+    shape: tuple[int, ...],
+    count: int,
+    device: torch.device,
+) -> None:
+    """A step of the network `name`. The plain side has no graph, no bfloat16 and no tuning."""
+    x = torch.rand(settings.batch_size, *shape, device=device)
+    y = torch.arange(len(x), device=device) % 2
+
+    def call(fast: bool) -> Callable[[], object]:
+        build = plain_cnn if name == "CNN" and not fast else NETWORKS[name]
+        own = settings.model_copy(update={"fast": fast})
+        step = Stepper(build(shape, 2, own).to(device), own)
+        tuned = partial(torch.backends.cudnn.flags, enabled=True, benchmark=fast)
+
+        def run() -> None:
+            with tuned():
+                step(x, y, 1e-4)
+
+        return run
+
+    _add_times(rows, name, {OURS: call(True), PLAIN: call(False)}, count, device)
+
+
+def compare_accuracy(
+    rows: Rows, fold: Fold, settings: NetworkSettings, seed: int, device: torch.device
+) -> None:
+    """Whole trainings of our CNN with and without its fast path."""
+    train, test = fold.samples(TRAIN, device), fold.samples(TEST, device)
+    data = TrainingSet([Part(train, np.arange(len(train)))])
+    for method, fast in ((OURS, True), (PLAIN, False)):
+        start, own = clock(device), settings.model_copy(update={"fast": fast})
+        predict = fit_network(NETWORKS["CNN"], data, own, seed, device)
+        measures = {"seconds": clock(device) - start}
+        measures["balanced accuracy"] = balanced_accuracy(predict(test.x), test.y)
+        rows.add(method, measures, task="CNN training", seed=seed)
+
+
+def time_rhvae_stack(rows: Rows, x: Tensor, hidden: int, stack: int, count: int) -> None:
+    """The published RHVAE, alone and in a stack. pythae trains one model at a time."""
+    peer = find_peer(rows)
+    for size in (1, stack):
+        models = [rhvae(x, 2, hidden, "published", seed).to(x.device) for seed in range(size)]
+        calls = {} if peer is None else {"pythae": peer_step(peer(models[0]), x)}
+        calls[OURS] = _stack_step(models, x)
+        _add_times(rows, f"RHVAE, stack of {size}", calls, count, x.device, size)
+
+
+def time_stack(
+    rows: Rows, task: str, parts: ModelSettings, x: Tensor, stack: int, count: int
+) -> None:
+    """A step of `stack` seeds of one model."""
+    models = [VAE(parts, x.shape[1:], seed) for seed in range(stack)]
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        _add_times(rows, task, {OURS: _stack_step(models, x)}, count, x.device, stack)

@@ -1,0 +1,1 @@
+"""Both latent metrics on simulated surfaces."""
