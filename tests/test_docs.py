@@ -11,7 +11,7 @@ from workflow_lib.planning import STUDIES, plan_workflow
 from workflow_lib.studies.shared.describing import describe
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ABSENT = "there is no (such )?(file|folder|scan)|set data_dir"
 
 
@@ -19,7 +19,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_and_links(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     exec("\n".join(blocks(page, "python")), {})

@@ -64,7 +64,7 @@ def summarised(tmp_path, monkeypatch):
             folder.mkdir()
             rows.save(folder)
             runs.append(DrawRun(context=context, draw=tmp_path, generators={}, scores=folder))
-        module.summarise(tmp_path, arguments["study"], runs)
+        module.main(tmp_path, arguments["study"], runs)
         section = Section.load(tmp_path)
         return section, dict(zip(section.study.about.claims, section.claims, strict=True))
 

@@ -22,13 +22,15 @@ from workflow_lib.models.vae import VAE
 from workflow_lib.pipeline.config import Config, ConfigError
 from workflow_lib.pipeline.jobs import Plan
 from workflow_lib.pipeline.launch import launch
-from workflow_lib.planning import STUDIES
+from workflow_lib.pipeline.stages import Stages
+from workflow_lib.planning import SCRIPTS, STUDIES
 from workflow_lib.report import writer
 from workflow_lib.report.section import Section
 from workflow_lib.studies.family import training
 from workflow_lib.studies.family.judge import covered, frechet_distance, load_splits
 
 ROOT = Path(__file__).parents[2]
+STAGES = Stages(SCRIPTS)
 PAGE = (ROOT / "docs" / "family.md").read_text(encoding="utf-8")
 BROKEN = {
     "crash": ("model", "def model(settings, shape, seed):\n    return 1 / 0\n"),
@@ -55,7 +57,7 @@ def methods(tmp_path):
 
 def plan(study, settings, methods):
     config = Config(scale="smoke", device="cpu", methods=methods, settings={study: settings})
-    planned = Plan(lambda rule: "")  # hashing the library's code is slow
+    planned = Plan(STAGES)
     planned.add(STUDIES[study].summary(STUDIES[study].configure(config), config))
     return planned.jobs.values()
 

@@ -20,7 +20,7 @@ from workflow_lib.pipeline.config import Config
 from workflow_lib.studies.ica.groups import dominance
 from workflow_lib.studies.ica.hotelling import Untestable, group_test, hotelling, shuffled
 from workflow_lib.studies.ica.ica_groups_plan import STUDY
-from workflow_lib.studies.ica.ica_groups_report import summarise
+from workflow_lib.studies.ica.ica_groups_report import main as summarise
 
 SCRIPT = Path(__file__).parents[2] / "workflow_lib/studies/ica/stages/compare_groups.py"
 MEMBERS = np.arange(60) < 15

@@ -113,7 +113,7 @@ def test_scores_match_the_truth_and_reach_the_report(tmp_path):
         assert found["ARI"] == 1 and found["shift of means"] < 0.02
     (tmp_path / "types.json").write_text(json.dumps([r"$\bad$", "_hidden"]))
     (out := tmp_path / "out").mkdir()
-    report.summarise(out, cortex_run(None)["study"], tmp_path, True, [tmp_path / "job"])
+    report.main(out, cortex_run(None)["study"], tmp_path, True, [tmp_path / "job"])
     assert len(list((out / "figures").glob("*.png"))) == 3
     assert pd.read_csv(out / "tables" / "cortex_scores.csv")["ARI"].tolist() == [1, 1, 1]
     claims = json.loads((out / "section.json").read_text())["claims"]

@@ -94,7 +94,7 @@ def test_the_published_table_reproduces_its_own_claims(tmp_path):
             report.Run(dataset=dataset, inputs=inputs, scores=folder.parent, whitening=None)
         )
     study = priors.STUDY.summary(priors.PriorsSettings(), Config(scale="paper")).arguments["study"]
-    report.summarise(tmp_path, study, runs)
+    report.main(tmp_path, study, runs)
     verdicts = [claim.verdict for claim in Section.load(tmp_path).claims]
     assert verdicts == ["reproduced"] * 10 + ["not run"] * 2
     table = pd.read_csv(tmp_path / "tables" / "priors_likelihood.csv")

@@ -24,7 +24,7 @@ from workflow_lib.studies.speed.cases import Case, Clocked, Inputs, Peer
 from workflow_lib.studies.speed.catalogue import FEATURES
 from workflow_lib.studies.speed.features import models
 from workflow_lib.studies.speed.speed_plan import STUDY
-from workflow_lib.studies.speed.speed_report import summarise
+from workflow_lib.studies.speed.speed_report import main as summarise
 
 # A size, and the largest error of ours there.
 TINY = {

@@ -1,0 +1,1 @@
+"""The front door for Python users: names only, each imported on first use."""
