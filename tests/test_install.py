@@ -16,7 +16,8 @@ import pytest
 from workflow_lib.cli import snakemake_command
 
 ROOT = Path(__file__).parents[1]
-PARTS = "latentbench workflow_lib rules scripts envs profiles Snakefile config.yaml pyproject.toml README.md"
+PARTS = "latentbench workflow_lib rules scripts envs profiles"
+PARTS += " Snakefile config.yaml pyproject.toml README.md"
 OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
 CONFIG = "scale: smoke\nstudies: [clustering]\ndevice: cpu\n"
 

@@ -81,7 +81,7 @@ def test_a_kind_that_diverges_is_a_row_and_the_others_are_saved(tmp_path):
 
 def test_the_published_table_reproduces_its_own_claims(tmp_path):
     runs = []
-    for (dataset, inputs), (name, values) in priors.PUBLISHED.items():
+    for (dataset, inputs), (name, values) in priors.PUBLISHED_NLL.items():
         (folder := tmp_path / name / "training").mkdir(parents=True)
         rows = Rows({"dataset": dataset, "inputs": inputs})
         rows.save(folder)
@@ -91,7 +91,7 @@ def test_the_published_table_reproduces_its_own_claims(tmp_path):
         rows.save(folder.parent)
         np.savez(folder.parent / "losses.npz", **{"vamp 0": [2.0, 1.0]})
         runs.append(
-            report.Run(dataset=dataset, inputs=inputs, scores=folder.parent, whitening=None)
+            report.PriorRun(dataset=dataset, inputs=inputs, scores=folder.parent, whitening=None)
         )
     study = priors.STUDY.summary(priors.PriorsSettings(), Config(scale="paper")).arguments["study"]
     report.main(tmp_path, study, runs)
