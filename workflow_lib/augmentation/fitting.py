@@ -56,8 +56,12 @@ def balanced_accuracy(predicted: np.ndarray, y: np.ndarray) -> float:
 def _precision(
     settings: NetworkSettings, shape: tuple[int, ...], device: torch.device
 ) -> torch.autocast:
-    """Tables keep float32: their values need the digits, and their networks are small."""
+    """Tables keep float32: their values need the digits, and their networks are small.
+
+    So do cards before Ampere, where bfloat16 is emulated and convolutions leave cuDNN.
+    """
     reduced = settings.fast and device.type == "cuda" and len(shape) > 1
+    reduced = reduced and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast(device.type, torch.bfloat16, reduced, cache_enabled=False)
 
 
@@ -67,31 +71,32 @@ class Stepper:
     def __init__(
         self, network: nn.Module, settings: NetworkSettings, weights: Tensor | None = None
     ) -> None:
-        self.network, self.settings, self.weights = network, settings, weights
         device = next(network.parameters()).device
         graphed = settings.fast and device.type == "cuda"
         # A graph reads its learning rate from a tensor.
         self.rate = torch.tensor(settings.learning_rate, device=device) if graphed else None
-        self.optimiser = torch.optim.AdamW(
+        self.optimiser = optimiser = torch.optim.AdamW(
             network.parameters(),
             settings.learning_rate if self.rate is None else self.rate,
             weight_decay=settings.weight_decay,
             fused=True,
             capturable=graphed,
         )
-        self._run = Replayed(self._step) if graphed else self._step
 
-    def _step(self, x: Tensor, y: Tensor) -> Tensor:
-        self.optimiser.zero_grad()
-        with _precision(self.settings, x.shape[1:], x.device):
-            logits = self.network(x)
-        losses = functional.cross_entropy(
-            logits.float(), y, reduction="none", label_smoothing=self.settings.label_smoothing
-        )
-        loss = (losses if self.weights is None else losses * self.weights[y]).mean()
-        loss.backward()
-        self.optimiser.step()
-        return loss.detach()
+        # No method: a reference back to `self` would keep the graph's memory until a collection.
+        def step(x: Tensor, y: Tensor) -> Tensor:
+            optimiser.zero_grad()
+            with _precision(settings, x.shape[1:], x.device):
+                logits = network(x)
+            losses = functional.cross_entropy(
+                logits.float(), y, reduction="none", label_smoothing=settings.label_smoothing
+            )
+            loss = (losses if weights is None else losses * weights[y]).mean()
+            loss.backward()
+            optimiser.step()
+            return loss.detach()
+
+        self._run = Replayed(step) if graphed else step
 
     def __call__(self, x: Tensor, y: Tensor, rate: float) -> Tensor:
         if self.rate is None:

@@ -1,7 +1,7 @@
 """What the studies of one fixed cohort share: their arms, and the jobs of a comparison."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -147,7 +147,8 @@ def compare(
     if search:
         trials["optimised CNN"] = ("CNN", search, None)
     kept = list(trials)[-1]
-    trials |= {own: (own, [], file) for own, file in setup.methods("classifier").items()}
+    files = setup.methods("classifier", [*get_args(ClassifierName), *trials])
+    trials |= {own: (own, [], file) for own, file in files.items()}
     counts = {arm.method: arm.count for arm in sorted(arms, key=lambda arm: arm.count)}
 
     runs, generators, samples = [], list[Job](), None
