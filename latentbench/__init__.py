@@ -1,1 +1,28 @@
 """The front door for Python users: names only, each imported on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from latentbench import geometry, models
+    from workflow_lib.data import DataError, DataWarning, load
+
+__all__ = ["DataError", "DataWarning", "geometry", "load", "models"]
+
+_HOMES = {
+    "DataError": "workflow_lib.data",
+    "DataWarning": "workflow_lib.data",
+    "load": "workflow_lib.data",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

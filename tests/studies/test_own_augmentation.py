@@ -1,4 +1,4 @@
-"""The two studies of users' own data: their splits, exports and reports."""
+"""The study of augmentation on users' own data: its splits, exports and report."""
 
 import json
 from pathlib import Path
@@ -6,21 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from workflow_lib.data import DataError, load
 from workflow_lib.data.own.data import Column, Data
 from workflow_lib.data.own.export import as_table, write_pictures
-from workflow_lib.evaluation.claims import About, StudyRun
-from workflow_lib.geometry import geodesic
-from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.launch import launch
 from workflow_lib.planning import plan_workflow
-from workflow_lib.report.writer import SectionWriter
 from workflow_lib.studies.own.cohort import comparable, in_user_units, save_cohort
-from workflow_lib.studies.own.embedding import Inputs, hold_out
-from workflow_lib.studies.own.exhibits import file_stems, report_reading
 
 pytestmark = pytest.mark.filterwarnings("ignore::workflow_lib.data.DataWarning")
 RNG = np.random.default_rng(0)
@@ -69,26 +62,6 @@ def assert_text_stays_text():
         assert not cells.str.match("[=@]").any(), path
 
 
-def test_geometry_finds_far_classes_and_exports_them_by_name(table):
-    settings = {"distances": {"resolution": 40}, "mixture": {"steps": 0}}
-    folder = run("own_geometry", table, settings)
-    assert_text_stays_text()
-    codes, clusters = (pd.read_csv(folder / f"{name}.csv") for name in ("codes", "clusters"))
-    assert codes["row"].tolist() == [f"'@row{row}" for row in range(60)]
-    assert (codes["split"][::2].to_numpy() == codes["split"][1::2].to_numpy()).all()
-    for method in ("k-medoids, geodesic", "GMM", "k-means, without a VAE"):
-        assert (pd.crosstab(clusters["kind"], clusters[method]).max() == 20).all()
-
-    space, data = LatentSpace.load(folder / "model"), load(**table)
-    z = space.model.codes(torch.from_numpy(Inputs.load(folder / "model").transform(data.x)))
-    np.testing.assert_allclose(z, codes[["z1", "z2"]], atol=1e-4)
-    distances = pd.read_csv(folder / "distances.csv", index_col=0)
-    rows = [data.names.index(name[1:]) for name in distances.index]
-    solved = geodesic(space.metrics["conformal"], z[rows[0]], z[rows[-5:]]).length
-    np.testing.assert_allclose(distances.iloc[0, -5:], solved, rtol=0.05)
-    assert pd.read_csv(folder / "geodesics.csv")["z1"].between(950, 1150).all()
-
-
 def test_augmentation_keeps_subjects_whole_and_exports_the_users_columns(table):
     folder = run("own_augmentation", table, {"tables": {"classifier": "k-NN"}})
     assert_text_stays_text()
@@ -111,19 +84,6 @@ def test_equal_rows_of_a_coarse_table_are_different_people(tmp_path, monkeypatch
     assert gains.loc["real", "balanced accuracy"].startswith("100")
 
 
-def test_files_that_were_left_out_are_named_only_locally(tmp_path):
-    (folder := tmp_path / "scans").mkdir()
-    write_pictures(x := RNG.random((3, 5, 6), np.float32), dataset(x), folder)
-    (folder / "Jane Doe.dcm").touch()
-    about = About(name="own", title="", description="")
-    study = StudyRun(about=about, scale="smoke", settings={}, reductions={}, limits=[], data=[])
-    (tmp_path / "tables").mkdir()
-    report_reading(section := SectionWriter(tmp_path, study), {"mine": load(folder)})
-    shared = section.section.model_dump_json()
-    assert "format is not read: 1." in shared and "Jane" not in shared
-    assert "Jane Doe.dcm" in (tmp_path / "local" / "notes.csv").read_text()
-
-
 def test_planning_knows_images_from_tables(tmp_path):
     np.save(tmp_path / "flat.npy", np.zeros((4, 9, 1)))
     np.savez(tmp_path / "deep.npz", y=np.zeros(4), x=np.zeros((4, 3, 3)))
@@ -137,30 +97,6 @@ def test_planning_knows_images_from_tables(tmp_path):
         plan("own_augmentation", {"path": tmp_path / "flat.npy"})
     with pytest.raises(ConfigError, match="unknown data set 'other'"):
         plan("own_geometry", {"path": tmp_path}, {"datasets": "other"})
-
-
-def test_a_data_error_ends_the_job_with_its_message(table):
-    with pytest.raises(SystemExit, match="has no column 'kinds'; did you mean 'kind'"):
-        run("own_geometry", table | {"label": "kinds"})
-
-
-def test_held_out_rows_are_whole_groups():
-    for seed in range(20):
-        groups = (rng := np.random.default_rng(seed)).integers(25, size=100)
-        mask = hold_out(dataset(np.zeros((100, 2)), groups=groups), 0.2, rng)
-        assert not set(groups[mask]) & set(groups[~mask]) and 15 <= mask.sum() <= 25
-    with pytest.raises(DataError, match="100 rows in 1 groups"):
-        hold_out(dataset(np.zeros((100, 2)), groups=groups * 0), 0.2, rng)
-
-
-def test_inputs_keep_distances_up_to_one_factor():
-    x = RNG.random((12, 6, 6), np.float32)
-    scores = (inputs := Inputs.fit(x, 20, RNG)).transform(x)
-    ratios = np.linalg.norm(scores[1:] - scores[0], axis=1) / np.linalg.norm(
-        x[1:] - x[0], axis=(1, 2)
-    )
-    assert scores.shape == (12, 11) and np.ptp(ratios) < 1e-4
-    np.testing.assert_allclose(inputs.inverse_transform(scores), x, atol=1e-5)
 
 
 def test_a_class_of_two_is_left_out_and_a_large_one_is_cut():
@@ -200,15 +136,6 @@ def test_synthetic_pictures_load_back(tmp_path, shape, unit):
     x = unit * RNG.random((3, *shape), np.float32)
     write_pictures(x, dataset(x), tmp_path)
     np.testing.assert_allclose(load(tmp_path).x, x, atol=1 / 500)
-
-
-def test_any_name_gives_a_distinct_safe_folder():
-    assert list(file_stems(["../A b", "a_b", "??", "a b"]).values()) == [
-        "a_b",
-        "a_b-2",
-        "data",
-        "a_b-3",
-    ]
 
 
 def test_a_classifier_that_always_crashes_leaves_the_others_report(table):
