@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.mri.cohort import write_cohort
+from workflow_lib.data.settings import DataError
+from workflow_lib.mri.acquisitions import refuse_confounds
+from workflow_lib.mri.cohort import write_arrays, write_tables
 from workflow_lib.mri.duplicates import signature, without_duplicates
 from workflow_lib.mri.grids import Grid
 from workflow_lib.mri.images import Volume, load_image, read_slice, write_nifti
 from workflow_lib.mri.preprocessing import MASK, TEMPLATE, prepare_slice
-from workflow_lib.mri.quality import judged, quality_table
+from workflow_lib.mri.quality import judged, quality_table, scored_by_likeness
 from workflow_lib.mri.records import Kind, Record, common_reasons, refuse_problems
 from workflow_lib.mri.settings import Sizes
 from workflow_lib.studies.shared.quality_page import write_quality_page
@@ -34,10 +36,15 @@ def main(
     def arrays(row: int, full: bool = sizes.keep_full) -> list[np.ndarray]:
         if kind != "slices":
             return [np.load(scans[row] / name) for name in ("x.npy", "x_full.npy")[: 1 + full]]
-        full_shape = read_slice(scans[shown[0]]).shape if full else None
+        full_shape = read_slice(scans[shown[0]])[0].shape if full else None
         return [x for x in prepare_slice(scans[row], sizes, full_shape)[:2] if x is not None]
 
-    if kind != "slices":
+    def scan(row: int) -> np.ndarray:
+        return arrays(row, False)[0]
+
+    if kind == "slices":
+        records = scored_by_likeness(records, shown, scan)
+    else:
         for row in shown:
             outcome = json.loads((scans[row] / "outcome.json").read_bytes())
             records[row] = (
@@ -47,7 +54,7 @@ def main(
             )
         shown = [row for row in shown if records[row].score is not None]
         # On one grid, a copy shows even if it was cropped, turned or resampled.
-        passed = {row: signature(arrays(row, False)[0]) for row in shown if not records[row].reason}
+        passed = {row: signature(scan(row)) for row in shown if not records[row].reason}
         records = without_duplicates(records, passed)
     if not skip_problems:
         refuse_problems(records)
@@ -56,11 +63,16 @@ def main(
             f"No scan is left: {common_reasons(records)}. To look at scans with low scores, set "
             "preprocessing.exclude_below to -1."
         )
+    try:
+        refuse_confounds([records[row] for row in kept])
+    except DataError as error:
+        raise SystemExit(f"{title}: {error}.") from None
 
     quality = quality_table(records)
     grid = Grid.of(title, kind, sizes)
-    write_cohort(out, grid, [records[row] for row in kept], map(arrays, kept), quality)
-    write_quality_page(out / "local", title, quality, shown, lambda row: arrays(row, False)[0])
+    write_arrays(out, len(kept), map(arrays, kept))
+    write_tables(out, grid, [records[row] for row in kept], quality)
+    write_quality_page(out / "local", grid, quality, scan, None if kind == "slices" else thresholds)
     for name, path in ((TEMPLATE, template), (MASK, mask)):
         if path:
             volume = Volume.of(load_image(path))

@@ -1,6 +1,8 @@
 """Cohorts from files to arrays, through the jobs' own scripts."""
 
 import hashlib
+import html
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +14,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage, stats
 
+from workflow_lib.mri.cohort import Cohort
 from workflow_lib.mri.duplicates import alike, shared_scans, signature
 from workflow_lib.mri.preprocessing import model_input
 from workflow_lib.pipeline.config import ConfigError
@@ -71,7 +74,9 @@ def test_bad_scans_are_excluded_by_name_and_can_be_overruled(write, build, perso
     excluded = pd.read_csv(folder / "local" / "exclusions.csv")
     assert list(excluded["participant"]) == ["sub-noise", "sub-blank"]
     assert "score below" in excluded["reason"][0] and "blank" in excluded["reason"][1]
-    assert (folder / "local" / "montage-001.png").exists()
+    page = (folder / "local" / "quality.html").read_text()
+    assert re.findall(r"<b>(sub-\w+)", page)[::3] == ["sub-noise", "sub-blank"]
+    assert page.count("<img") == 3 and f"Score {cohort.quality['score'][0]:.2f}: used" in page
 
     new = model_input("bids/sub-b/anat/sub-b_T1w.nii.gz", folder)
     assert np.allclose(new.x, cohort.x[1], atol=1e-4) and np.allclose(
@@ -144,6 +149,70 @@ def test_identifiers_stay_text_on_the_local_page(write, build):
     assert list(cohort.participants["participant"]) == ["007"]
     assert "&lt;script&gt;" in (folder / "local" / "quality.html").read_text()
     assert "'=cmd()" in (folder / "local" / "exclusions.csv").read_text()
+
+
+def lines_on(folder):
+    page = (folder / "local" / "quality.html").read_text()
+    header = re.search(r"<code>(participant,.*?)</code>", page)[1]
+    return header, [html.unescape(line) for line in re.findall(r"clude: <code>(.*?)</code>", page)]
+
+
+def test_each_line_on_the_page_excludes_its_scan(write, build):
+    names = ["=a", 'b, "c"', "007", "d"]
+    for i in range(4):
+        np.save(f"{i}.npy", np.random.default_rng(i).random((9, 9)))
+    table = pd.DataFrame({"participant": names, "file": [f"{i}.npy" for i in range(4)]})
+    table.assign(label="AD").to_csv("t.csv", index=False)
+    cohort, folder = build("t.csv")
+    header, lines = lines_on(folder)
+    for name, line in zip(cohort.quality.sort_values("score")["participant"], lines, strict=True):
+        fewer, _ = build({"path": "t.csv", "overrides": write("o.csv", f"{header}\n{line}\n")})
+        assert set(names) - set(fewer.participants["participant"]) == {name}
+
+
+def test_the_simulated_cohort_applies_overrides_and_refuses_what_it_cannot(write, plan, build):
+    settings = {"simulation": {"size": 4}}
+    cohort, folder = build(settings, shape=(10, 13, 11))
+    header, lines = lines_on(folder)
+    worst = cohort.quality["score"].idxmin()
+    assert len(lines) == 4 and lines[0].startswith(cohort.quality["participant"][worst])
+    settings["overrides"] = write("o.csv", f"{header}\n{lines[0]}\n")
+    fewer, _ = build(settings, shape=(10, 13, 11))
+    assert np.array_equal(fewer.x, np.delete(cohort.x, worst, 0))
+    write("o.csv", f"{header}\nnobody,,,exclude,\n")
+    with pytest.raises(SystemExit, match="fits no scan"):
+        build(settings, shape=(10, 13, 11))
+    with pytest.raises(ConfigError, match="takes no `labels`"):
+        plan({"labels": "labels.csv"})
+
+
+def test_a_public_cohort_takes_another_label(write, plan):
+    write("data/ds002748-2mm/sub-1/anat/sub-1_T1w.nii.gz")
+    write("data/ds002748-2mm/participants.tsv", "participant_id\tgroup\tgender\nsub-1\tdepr\tf\n")
+    by_sex = {"name": "ds002748", "columns": {"label": "gender"}, "positive": "m", "negative": "f"}
+    assert '"label": "depression"' in plan("ds002748", "data")[0].arguments
+    assert '"label": "f"' in plan(by_sex, "data")[0].arguments
+
+
+def test_skulls_in_one_class_alone_stop_the_study(write, build, person, space):
+    def head(image):
+        data = image.get_fdata()
+        scalp = ndimage.binary_dilation(data > 0, iterations=4) & (data == 0)
+        return nib.Nifti1Image(data + 100 * scalp, image.affine)
+
+    path = bids(write, {"a": head(person(0)), "b": person(1)}, {"a": "AD", "b": "CN"})
+    with pytest.raises(SystemExit, match="'whole head' holds for 1 of 1 patients and 0 of 1"):
+        build({"path": path, "registered": True}, **space)
+
+
+def test_a_cohort_prepared_by_0_3_0_opens_and_is_prepared_alike_today(write, person):
+    folder = Path(__file__).parent / "cohort_0.3.0"
+    cohort = Cohort.load(folder)
+    assert cohort.x.sum((1, 2, 3)) == pytest.approx([44.136383, 43.957172])
+    assert cohort.x_full.sum((1, 2, 3)) == pytest.approx([105.78957, 106.04902])
+    assert list(cohort.participants["participant"]) == ["sub-007", "sub-b"]
+    assert cohort.participants["age"][0] == 71.5 and len(cohort.quality) == 3
+    assert np.allclose(model_input(write("b.nii", person(1)), folder).x, cohort.x[1], atol=2e-3)
 
 
 def test_copies_stand_out_from_strangers(person):

@@ -1,6 +1,7 @@
 """Which scan and label each participant gets. All identifiers are made up."""
 
-from itertools import pairwise
+import json
+from itertools import permutations
 
 import pytest
 
@@ -8,7 +9,8 @@ from workflow_lib.data.settings import DataError
 from workflow_lib.mri.layouts import find_scans
 from workflow_lib.mri.selection import select
 from workflow_lib.mri.settings import CohortSettings
-from workflow_lib.mri.tables import participant_key, session_key
+from workflow_lib.mri.tables import participant_key
+from workflow_lib.mri.visits import earliest, session_key
 
 SPACE = "space-MNI152NLin2009cSym"
 
@@ -56,7 +58,7 @@ def test_the_earliest_visit_and_first_run_are_used_by_a_recorded_rule(adni):
     assert second.file.endswith("ses-M06_run-2_T1w.nii.gz") and second.positive == 1
     reasons = {record.file.rsplit("/")[-1][14:]: record.reason for record in records(path=adni)}
     assert len(reasons) == 9 and not problems(path=adni)
-    assert "first file of a visit" in reasons["02_ses-M06_run-10_T1w.nii.gz"]
+    assert "first run of a visit" in reasons["02_ses-M06_run-10_T1w.nii.gz"]
     assert "earliest visit" in reasons["01_ses-M012_T1w.nii.gz"]
     assert reasons["03_ses-M000_T1w.nii.gz"] == "the label MCI is ignored"
 
@@ -99,9 +101,8 @@ def test_aibl_codes(write):
 def test_keys_join_spellings_and_nothing_else():
     assert len({session_key(name) for name in ("ses-M00", "ses-M000", "bl", "m0")}) == 1
     assert session_key("ses-M48") == session_key("ses-M048")
-    visits = ["bl", "ses-M06", "m048", "ses-M108"]
-    assert all(session_key(a) < session_key(b) for a, b in pairwise(visits))
-    assert session_key("ses-pre") < session_key("ses-post")
+    assert session_key("Follow-up") == session_key("ses-followup") != session_key("followup2")
+    assert session_key("1-12") != session_key("11-2")
     assert participant_key("sub-007") == participant_key("7")
     assert len({participant_key(name) for name in ("1_12", "11_2", "112", "sub-1120")}) == 4
 
@@ -131,7 +132,7 @@ def test_caps_in_both_spellings_with_clinicadl_labels_and_splits(write):
     refused = problems(path="caps", labels=labels, splits={"train": train, "test": later})
     assert "several splits: test, train" in refused["sub-A"] and "missing" in refused["sub-Z"]
     absent = write("absent.tsv", f"{header}\tdiagnosis\nsub-A\tses-M12\tAD\n")
-    assert "missing file" in problems(path="caps", labels=absent)["sub-A"]
+    assert records(path="caps", labels=absent)[0].reason == "no label at this visit"
     with pytest.raises(DataError, match="no table of labels"):
         records(path="caps")
 
@@ -173,3 +174,162 @@ def test_a_folder_without_scans_says_what_was_expected(write):
     write("dicoms/0001.dcm")
     with pytest.raises(DataError, match=r"no scans in the layout 'bids': sub-\*"):
         records(path="dicoms")
+
+
+def cohort_of(write, files, labels=None):
+    """A BIDS folder from names such as A/ses-1_ce-gad; everyone has AD unless `labels` says."""
+    people = {}
+    for file in files:
+        name, _, rest = file.partition("/")
+        folder = rest.split("_")[0] if rest.startswith("ses-") else ""
+        write(f"bids/sub-{name}/{folder}/anat/sub-{name}_{rest}_T1w.nii".replace("__", "_"))
+        people[name] = (labels or {}).get(name, "AD")
+    rows = "".join(f"sub-{name}\t{label}\n" for name, label in people.items())
+    write("bids/participants.tsv", f"participant_id\tdiagnosis\n{rows}")
+    return "bids"
+
+
+def first_of(visits, dates=None):
+    keys = list(map(session_key, visits))
+    return earliest(dict(zip(keys, dates or [""] * len(keys), strict=True)), {})
+
+
+@pytest.mark.parametrize(
+    "visits",
+    [
+        "test retest", "preop postop", "pre post followup", "screening followup", "sc m06 bl",
+        "bl m048 M108", "baseline 01", "before after", "scan rescan", "V2 V10", "w2 m1 y1",
+        "6months 1year", "initial fu1 fu2", "20191231 20200101", "2019-12-31 2020-01-01",
+    ],
+)  # fmt: skip
+def test_names_that_say_which_visit_is_first(visits):
+    for order in permutations(visits.split()):
+        assert first_of(order) == session_key(visits.split()[0])
+
+
+@pytest.mark.parametrize(
+    "visits", ["A B", "on off", "3T 7T", "site1 site2", "31122019 01012020", "pre bl", "v1 m6"]
+)
+def test_names_that_do_not(visits):
+    assert first_of(visits.split()) is None
+
+
+@pytest.mark.parametrize(
+    "dates, first",
+    [
+        (["2021-03-01T09:00:00", "2021-03-01T08:00:00Z"], "b"),
+        (["01.02.2021", "13.01.2021"], "b"),
+        (["3/4/2021", "5/6/2020"], "b"),  # whichever is the month
+        (["01/02/2021", "02/01/2021"], None),
+        (["2 Feb 2021", "30 Jan 2021"], "b"),
+        (["120", "9"], "b"),
+        (["2021-03-01", ""], None),
+    ],
+)
+def test_dates_order_visits_unless_they_have_two_readings(dates, first):
+    assert first_of("ab", dates) == first
+
+
+def test_time_comes_before_names_and_the_user_is_asked_without_either(write):
+    path = cohort_of(write, ["A/ses-retest", "A/ses-test", "B/ses-off", "B/ses-on"])
+    with pytest.raises(DataError, match="'ses-off', 'ses-on' of sub-B came first: set `session`"):
+        records(path=path)
+    assert used(path=path, session="on")["sub-B"].session == "ses-on"
+    write("bids/sub-B/sub-B_sessions.tsv", "session_id\tage\nses-off\t71\nses-on\t70.5\n")
+    assert [r.session for r in used(path=path).values()] == ["ses-test", "ses-on"]
+    for visit, day in (("test", 2), ("retest", 1)):
+        row = f"anat/sub-A_ses-{visit}_T1w.nii\t2020-01-0{day}T10:00:00"
+        write(f"bids/sub-A/ses-{visit}/sub-A_ses-{visit}_scans.tsv", f"filename\tacq_time\n{row}\n")
+    assert used(path=path)["sub-A"].session == "ses-retest"
+
+
+def test_a_scan_without_a_session_takes_the_first_visits_label(write):
+    path = cohort_of(write, ["A/"])
+    table = write("y.csv", "participant,visit,label,age\nA,followup,AD,72\nA,screening,CN,70\n")
+    assert [(r.label, r.age) for r in records(path=path, labels=table)] == [("CN", 70)]
+    table = write("y.csv", "participant,visit,label\nA,x,AD\nA,y,CN\n")
+    assert "labels disagree" in problems(path=path, labels=table)["sub-A"]
+
+
+@pytest.mark.parametrize(
+    "plain, other",
+    [
+        ("", "ce-gad"), ("", "acq-spine"), ("", "rec-norm"), ("part-mag", "part-imag"),
+        ("run-2", "acq-fast_run-1"), ("acq-z", "acq-a_ce-gad"), ("acq-z", "acq-z_rec-norm"),
+        ("ses-2", "ses-1_ce-gad"), ("", "run-2"), ("echo-1", "echo-2"),
+    ],
+)  # fmt: skip
+def test_the_plain_scan_is_used(write, plain, other):
+    found = used(path=cohort_of(write, [f"A/{plain}", f"A/{other}"]))
+    assert found["sub-A"].file.endswith(f"sub-A_{plain}_T1w.nii".replace("__", "_"))
+
+
+def test_one_setting_picks_an_acquisition(write):
+    path = cohort_of(write, ["A/acq-mprage", "A/acq-flash", "A/acq-mprage_ce-gad", "B/acq-flash"])
+    with pytest.raises(DataError, match=r"sub-A has several kinds .* set `acquisition`"):
+        records(path=path)
+    for kind in ("acq-mprage", "MPRAGE"):
+        assert [r.file[11:] for r in used(path=path, acquisition=kind).values()] == [
+            "sub-A_acq-mprage_T1w.nii"
+        ]
+    assert "ce-gad" in used(path=path, acquisition="ce-gad")["sub-A"].file
+    both = used(path=path, acquisition=["acq-mprage", "acq-flash"])
+    assert "mprage_T1w" in both["sub-A"].file and "flash" in both["sub-B"].file
+
+
+def test_a_table_of_files_is_not_read_by_alphabet_either(write):
+    for name in ("t1.nii", "gad_t1.nii", "flair.nii", "t1_2.nii", "t1_10.nii"):
+        write(name)
+
+    def table(*files):
+        return write("t.csv", "id,file,label\n" + "".join(f"A,{file},AD\n" for file in files))
+
+    assert used(path=table("gad_t1.nii", "t1.nii"))["A"].file == "t1.nii"
+    assert used(path=table("t1_10.nii", "t1_2.nii"))["A"].file == "t1_2.nii"
+    with pytest.raises(DataError, match="several kinds"):
+        records(path=table("flair.nii", "t1.nii"))
+    assert used(path=table("flair.nii", "t1.nii"), acquisition="t1")["A"].file == "t1.nii"
+
+
+def test_a_kind_of_scan_that_gives_the_class_away_stops_the_study(write):
+    controls = dict.fromkeys("CD", "CN")
+    path = cohort_of(write, ["A/acq-x", "B/acq-x", "C/acq-y", "D/acq-y"], controls)
+    with pytest.raises(DataError, match="'acq-x' holds for 2 of 2 patients and 0 of 2 controls"):
+        records(path=path)
+    alike = {"path": path, "acquisition": ["acq-x", "acq-y"]}
+    assert len(used(**alike)) == 4
+    for name, tesla in (("A_acq-x", 2.89), ("B_acq-x", 3), ("C_acq-y", 1.5)):
+        sidecar = json.dumps({"MagneticFieldStrength": tesla})
+        write(f"bids/sub-{name[0]}/anat/sub-{name}_T1w.json", sidecar)
+    with pytest.raises(DataError, match=r"'1.5t' holds for 0 of 2 patients and 1 of 2"):
+        records(**alike)
+
+
+def test_kinds_shared_by_the_classes_pass_but_a_lone_contrast_scan_does_not(write):
+    files = [f"{i}/acq-{'xy'[i // 2 % 2]}" for i in range(1, 21)] + ["21/acq-x_ce-gad"]
+    path = cohort_of(write, files, {str(i): "CN" for i in range(0, 21, 2)})
+    assert len(used(path=path)) == 20 and "contrast agent" in problems(path=path)["sub-21"]
+
+
+def test_adnis_smc_group_are_not_controls(write):
+    path = cohort_of(write, ["ADNI999S9001/ses-M000", "ADNI999S9002/ses-sc"])
+    rows = "999_S_9001,bl,SMC,CN\n999_S_9002,bl,CN,CN\n999_S_9002,m24,CN,Dementia\n"
+    merge = write("ADNIMERGE.csv", f"PTID,VISCODE,DX_bl,DX\n{rows}")
+    assert [(r.label, r.reason) for r in records(path=path, labels=merge)] == [
+        ("", "the label SMC is ignored"),
+        ("CN", ""),  # scanned at screening, diagnosed at baseline
+    ]
+    assert len(used(path=path, labels=merge, negative=["CN", "SMC"])) == 2
+    assert [r.positive for r in records(path=path, labels=merge, positive="SMC")] == [1, 0]
+    write("bids/participants.tsv", "participant_id\tdiagnosis_sc\nsub-ADNI999S9001\tSMC\n")
+    visits = "bids/sub-ADNI999S9001/sub-ADNI999S9001_sessions.tsv"
+    write(visits, "session_id\tdiagnosis\nses-M000\tCN\n")
+    assert records(path=path)[0].reason == "the label SMC is ignored"
+
+
+def test_a_scan_at_a_visit_without_a_diagnosis_is_left_out_and_stops_nothing(write):
+    path = cohort_of(write, ["A/ses-M003"])
+    write("bids/sub-A/sub-A_sessions.tsv", "session_id\tdiagnosis\nses-M000\tAD\nses-M003\tn/a\n")
+    assert [(r.reason, r.problem) for r in records(path=path)] == [
+        ("no label at this visit", False)
+    ]

@@ -49,20 +49,20 @@ def _read(path: Path) -> pd.DataFrame:
     return table.assign(**{name: pd.to_numeric(table[name]).astype(float) for name in numbers})
 
 
-def write_cohort(
-    folder: Path,
-    grid: Grid,
-    records: Sequence[Record],
-    arrays: Iterable[Sequence[np.ndarray]],
-    quality: pd.DataFrame,
-) -> None:
-    """`arrays` yields each record's x, then its x_full if kept; one scan is in memory at a time."""
+def write_arrays(folder: Path, count: int, arrays: Iterable[Sequence[np.ndarray]]) -> None:
+    """`arrays` yields each scan's x, then its x_full if kept; one scan is in memory at a time."""
     for row, scan in enumerate(arrays):
         for name, array in zip(("x.npy", "x_full.npy"), scan, strict=False):
             with (folder / name).open("ab") as file:
                 if row == 0:
-                    _write_header(file, (len(records), *array.shape))
+                    _write_header(file, (count, *array.shape))
                 file.write(array.astype("<f4").tobytes())
+
+
+def write_tables(
+    folder: Path, grid: Grid, records: Sequence[Record], quality: pd.DataFrame
+) -> None:
+    """The rest of a cohort; `records` are in the order of its arrays."""
     participants = pd.DataFrame([record.model_dump() for record in records])
     participants[PARTICIPANT_COLUMNS].to_csv(folder / "participants.csv", index=False)
     quality.to_csv(folder / "quality.csv", index=False)

@@ -2,21 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workflow_lib.data.own.cells import listed
 from workflow_lib.data.settings import DataError
 from workflow_lib.mri.layouts import bids_tables
 from workflow_lib.mri.settings import CohortSettings
-from workflow_lib.mri.tables import (
-    Table,
-    is_missing,
-    participant_key,
-    plain,
-    read_table,
-    session_key,
-)
+from workflow_lib.mri.tables import Table, is_missing, participant_key, plain, read_table
+from workflow_lib.mri.visits import BASELINE, SCREENING, earliest, session_key
 
 IGNORED = "ignored"
 SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
@@ -24,7 +18,8 @@ SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "tes
     ("validation", "valid", "val"), "validation"
 )
 STUDY_WIDE = ("ptid", "rid")  # ADNI's and AIBL's own tables list more people than anyone downloads
-Visit = tuple[str | int, ...]
+CONCERN = "SMC"  # ADNI enrols those with a significant memory concern apart, but diagnoses them CN
+Visit = str  # as `session_key` spells it; "" for what holds at all of a participant's visits
 
 
 class Labels:
@@ -41,6 +36,7 @@ class Labels:
         self.expected: dict[str, str] = {}  # who should have a scan: key, and name in the table
         self._facts: dict[str, dict[Visit, dict[str, str]]] = defaultdict(dict)
         self._labels: dict[str, dict[Visit, list[str]]] = defaultdict(dict)
+        self._concerned: set[str] = set()
         self._splits: dict[str, set[str]] = defaultdict(set)
 
         given = [
@@ -72,6 +68,8 @@ class Labels:
                 continue
             key, visit = participant_key(name), session_key(row.get("session", ""))
             self._facts[key].setdefault(visit, {}).update(row)
+            if plain(row.get("enrolled", "")) == plain(CONCERN):
+                self._concerned.add(key)
             if "split" in row:
                 self._splits[key].add(SPLITS.get(plain(row["split"]), row["split"]))
             if labels and (self.class_of(label := row.get("label", "")) or not is_missing(label)):
@@ -84,12 +82,30 @@ class Labels:
         """One of positive, negative and IGNORED; None if the settings do not know the label."""
         return self.classes.get(plain(label))
 
+    def first(self, key: str, dates: Mapping[Visit, str]) -> Visit | None:
+        """The earliest of some visits, or None. Unless all have `dates`, the tables' are used."""
+        facts = {visit: self._facts[key].get(visit, {}) for visit in dates}
+        if not all(dates.values()):
+            dates = {visit: dates[visit] or facts[visit].get("date", "") for visit in dates}
+        return earliest(dates, {visit: plain(facts[visit].get("age", "")) for visit in dates})
+
+    def _listed(self, key: str, visit: Visit, known: Mapping[Visit, object]) -> list[Visit]:
+        """The `known` visits that may stand for a scan's. Without a session, it is the earliest."""
+        if not visit:
+            visits = dict.fromkeys(filter(None, known), "")
+            return [first] if (first := self.first(key, visits)) else list(visits)
+        # ADNI scans at screening, and records the diagnosis at baseline.
+        return [BASELINE if visit not in known and SCREENING.fullmatch(visit) else visit]
+
     def at(self, key: str, visit: Visit) -> list[str]:
         """The labels of a visit. A participant's own counts only if no visit of theirs has one."""
         labels = self._labels[key]
-        if not (visits := sorted(labels.keys() - {()})):
-            return labels.get((), [])
-        return labels.get(visit or visits[0], [])
+        visits = self._listed(key, visit, labels) if any(labels) else [""]
+        said = [label for visit in visits for label in labels.get(visit, [])]
+        if key not in self._concerned:
+            return said
+        ignored = self.class_of(CONCERN) == IGNORED and not self.cohort.columns.label
+        return [CONCERN if ignored or plain(label) == "cn" else label for label in said]
 
     def changes(self, key: str) -> bool:
         visits = self._labels[key]
@@ -100,8 +116,8 @@ class Labels:
     def describe(self, key: str, visit: Visit) -> tuple[dict[str, Any], list[str]]:
         """The fields of a Record, and what is wrong with them."""
         visits, labels, splits = self._facts[key], self.at(key, visit), self._splits[key]
-        first = min(visits.keys() - {()}, default=())
-        facts = visits.get((), {}) | visits.get(visit or first, {})
+        listed_as = self._listed(key, visit, visits)
+        facts = visits.get("", {}) | (visits.get(listed_as[0], {}) if len(listed_as) == 1 else {})
         sex = facts.get("sex", "")
         fields: dict[str, Any] = {"sex": SEXES.get(plain(sex), sex), "site": facts.get("site", "")}
         problems = [

@@ -1,10 +1,13 @@
 """Finding a cohort's scans and its own tables: BIDS, Clinica's CAPS, or a table of files."""
 
+import json
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from workflow_lib.data.settings import DataError
+from workflow_lib.mri.acquisitions import marks_of
 from workflow_lib.mri.records import CAPS_SPACE, PICTURES, Kind
 from workflow_lib.mri.settings import CohortSettings, Columns
 from workflow_lib.mri.tables import Table, read_table
@@ -16,6 +19,8 @@ class Found:
     session: str
     name: str  # from the cohort's folder
     path: Path | None  # None where a table's row names no file
+    date: str = ""  # of the acquisition, as written
+    marks: frozenset[str] = frozenset()  # see `acquisitions`
 
 
 @dataclass(frozen=True)
@@ -47,14 +52,37 @@ def find_scans(path: Path, cohort: CohortSettings) -> Listing:
     return listing
 
 
+def _found(participant: str, session: str, name: str, path: Path | None, date: str) -> Found:
+    """A scan with what its JSON sidecar adds, if it has one."""
+    sidecar: dict[str, Any] = {}
+    if (
+        path
+        and (
+            file := path.with_name(re.sub(r"\.nii(\.gz)?$|$", ".json", path.name, count=1))
+        ).is_file()
+    ):
+        try:
+            sidecar = dict(json.loads(file.read_bytes(), strict=False))
+        except (ValueError, TypeError) as error:
+            raise DataError(f"{file} is not a JSON sidecar ({error}); mend or remove it") from None
+    date = date or str(sidecar.get("AcquisitionDateTime", ""))
+    return Found(participant, session, name, path, date, marks_of(name, sidecar))
+
+
 def _named(root: Path, *patterns: str) -> list[Found]:
     """Files named in the BIDS way, whose folders give the participant and the session."""
     scans = []
     for path in sorted(path for pattern in patterns for path in root.glob(pattern)):
-        if path.name.endswith(("_T1w.nii", "_T1w.nii.gz")) and "_part-phase" not in path.name:
+        if path.name.endswith(("_T1w.nii", "_T1w.nii.gz")):
             name = path.relative_to(root)
             folders = {part[:3]: part for part in name.parts[:-1] if part[3:4] == "-"}
-            scans.append(Found(folders["sub"], folders.get("ses", ""), name.as_posix(), path))
+            dates = {
+                Path(row.get("file", "")).name: row.get("date", "")
+                for table in path.parents[1].glob("sub-*_scans.tsv")
+                for row in read_table(table, Columns(), needs="file").rows
+            }
+            visit, date = folders.get("ses", ""), dates.get(path.name, "")
+            scans.append(_found(folders["sub"], visit, name.as_posix(), path, date))
     return scans
 
 
@@ -99,8 +127,10 @@ def _table(path: Path, columns: Columns) -> Listing:
         bids = re.search(r"\bsub-[A-Za-z0-9]+", name)
         participant = row.get("participant") or (bids[0] if bids else name) or "(no name)"
         file = path.parent / Path(name).expanduser() if name else None
-        scans.append(Found(participant, row.get("session", ""), name, file))
-        rows.append(row | {"participant": participant})
+        visit = re.search(r"(?<![A-Za-z0-9])ses-[A-Za-z0-9]+", name)
+        session = row.get("session") or (visit[0] if visit else "")
+        scans.append(_found(participant, session, name, file, row.get("date", "")))
+        rows.append(row | {"participant": participant, "session": session})
     pictures = sum(scan.name.lower().endswith(PICTURES) for scan in scans)
     kind: Kind = "slices" if 2 * pictures > len(scans) else "raw"
     return Listing(kind, scans, [replace(table, rows=rows)], notes)

@@ -37,7 +37,7 @@ def prepare_volume(
 
 def prepare_slice(path: Path, sizes: Sizes, full_shape: Sequence[int] | None) -> Prepared:
     """Reduction and min-max scaling."""
-    picture = read_slice(path)
+    picture, _ = read_slice(path)
     full = unit_range(reduced(picture, full_shape)) if full_shape else None
     return Prepared(unit_range(reduced(picture, sizes.slice_shape)), full, None)
 

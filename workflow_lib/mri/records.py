@@ -30,7 +30,9 @@ class Record(Settings):
     cdr: float | None = None
     split: str = ""
     forced: bool = False  # the user's overrides include it
+    marks: tuple[str, ...] = ()  # its kind; see `acquisitions`
     score: float | None = None
+    note: str = ""  # what was done to read it
     doubt: str = ""  # why someone should look at it
     reason: str = ""  # why it is left out; empty if it is not
     problem: bool = False  # that reason stops the run, unless problems are skipped

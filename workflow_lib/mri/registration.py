@@ -13,7 +13,7 @@ from nibabel import Nifti1Image
 from nibabel.spatialimages import SpatialImage
 
 from workflow_lib.mri.affine_fit import Target, coarsened, fit_affine, positions, sample
-from workflow_lib.mri.images import Volume, nifti
+from workflow_lib.mri.images import Volume, nifti, placement
 
 BIAS_MM = 6.0  # N4 sees one voxel in each such cube of the brain
 BIAS_ITERATIONS = [50, 50, 50]  # with 1, 2 and 4 spline spans along each axis
@@ -53,7 +53,8 @@ class Alignment:
         return data
 
     def on(self, template: SpatialImage) -> Nifti1Image:
-        return nifti(self.resampled(template.shape[:3], template.affine), template.affine)
+        affine = placement(template)
+        return nifti(self.resampled(template.shape[:3], affine), affine)
 
 
 def _bias_field(scan: Volume, transform: np.ndarray, target: Target) -> Volume | None:

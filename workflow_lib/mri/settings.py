@@ -22,6 +22,7 @@ class Columns(Settings):
     session: str | None = Field(None, description="Column of the visit")
     file: str | None = Field(None, description="Column of the scan's path, from the table's folder")
     label: str | None = Field(None, description="Column of the diagnosis")
+    date: str | None = Field(None, description="Column of the visit's date, which orders visits")
     age: str | None = Field(None, description="Column of the age in years")
     sex: str | None = Field(None, description="Column of the sex")
     site: str | None = Field(None, description="Column of the site")
@@ -69,6 +70,10 @@ class CohortSettings(Settings):
     )
     stable: bool = Field(False, description="Leave out those whose label changes between visits")
     session: Value | None = Field(None, description="The visit to use; unset, each one's earliest")
+    acquisition: Several[Value] | None = Field(
+        None,
+        description="Kinds of scan to use, best first, such as acq-mprage; unset, the plainest",
+    )
     splits: SplitFiles = SplitFiles()
     overrides: Location | None = Field(None, description="A table of scans to include or exclude")
     skip_problems: bool = Field(
@@ -83,6 +88,10 @@ class CohortSettings(Settings):
         if isinstance(value, str | Path):
             return {"name" if value in get_args(BuiltIn) else "path": value}
         return value
+
+    def changed(self) -> set[str]:
+        """The settings that differ from their defaults."""
+        return {name for name, value in self if value != CohortSettings.model_fields[name].default}
 
 
 class Crop(Settings):

@@ -5,7 +5,7 @@ widens the lateral ventricles and darkens the hippocampi. Everyone has some, mor
 patients have more. Age, sex and site are drawn without regard to the label.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 from scipy import ndimage
@@ -49,8 +49,10 @@ def _smooth_field(rng: np.random.Generator, shape: tuple[int, ...], knots: int) 
     return along_axes(rng.standard_normal((knots,) * 3, np.float32), bases)
 
 
-def simulated_scans(settings: Simulation, sizes: Sizes) -> Iterator[list[np.ndarray]]:
-    """Each person's x, and x_full if kept, in the order of `simulated_people`."""
+def simulated_scans(
+    settings: Simulation, sizes: Sizes, rows: Container[int] | None = None
+) -> Iterator[list[np.ndarray]]:
+    """The x, and x_full if kept, of all `simulated_people` or of those at `rows`."""
     shapes = [sizes.shape, sizes.full_shape][: 1 + sizes.keep_full]
     shape, affine = shapes[-1], crop_affine(sizes.crop, shapes[-1])
     template = Volume.of(load_image(default_template()))
@@ -73,6 +75,8 @@ def simulated_scans(settings: Simulation, sizes: Sizes) -> Iterator[list[np.ndar
     widening = -0.2 * (world - column(VENTRICLES[0])) * bump(*VENTRICLES)
     darkening = 0.25 * sum(bump(*side) for side in HIPPOCAMPI)
     for index, person in enumerate(simulated_people(settings)):
+        if rows is not None and index not in rows:
+            continue
         rng = np.random.default_rng([settings.seed, index, 1])
         ageing = 0.015 * ((person.age or 74) - 74) + rng.normal(0, SPREAD)
         atrophy = ageing + settings.atrophy * person.positive

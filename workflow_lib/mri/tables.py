@@ -1,4 +1,4 @@
-"""The columns of a cohort's tables, and the many spellings of a participant and a visit."""
+"""The columns of a cohort's tables, and the many spellings of a participant."""
 
 import re
 from dataclasses import dataclass
@@ -17,6 +17,11 @@ HEADERS = {
     "label": (
         *("label", "diagnosis", "dx", "dxcurren", "group", "class"),
         *("diagnosis_sc", "diagnosis_bl", "dx_bl"),
+    ),
+    "enrolled": ("diagnosis_sc", "diagnosis_bl", "dx_bl"),
+    "date": (
+        *("acq_time", "acq_date", "scan_date", "scandate", "examination_date", "examdate"),
+        *("study_date", "visit_date", "date"),
     ),
     "age": ("age", "age_bl"),
     "sex": ("sex", "gender", "ptgender", "m/f"),
@@ -56,15 +61,6 @@ def natural(name: str) -> tuple[str | int, ...]:
     """A sort key that reads digits as numbers."""
     parts = re.split(r"(\d+)", name.casefold())
     return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
-
-
-def session_key(name: str) -> tuple[str | int, ...]:
-    """Equal for ses-M00, ses-M000 and bl, and in the order of the visits; () for no session."""
-    name = name.strip().casefold().removeprefix("ses-")
-    if name in ("bl", "baseline", "pre"):
-        return ("", -1, "")
-    key = natural(name) if name else ()
-    return session_key("bl") if key == ("m", 0, "") else key
 
 
 def is_missing(cell: str) -> bool:

@@ -2,12 +2,13 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from workflow_lib.data.settings import DataError
 from workflow_lib.mri.layouts import Found, Listing, find_scans
 from workflow_lib.mri.records import common_reasons
-from workflow_lib.mri.selection import files_of, select
-from workflow_lib.mri.settings import CohortSettings, Columns, PreprocessingSettings
+from workflow_lib.mri.selection import files_of, read_overrides, select
+from workflow_lib.mri.settings import CohortSettings, PreprocessingSettings
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.studies.shared.study import Setup
@@ -34,17 +35,32 @@ TEMPLATE_SHA256 = {  # as Clinica states it
 
 def cohort_job(setup: Setup, cohort: CohortSettings, preprocessing: PreprocessingSettings) -> Job:
     """The job whose folder `workflow_lib.mri.cohort.Cohort.load` reads."""
-    if cohort.path is None and cohort.name == "simulated":
-        title = cohort.title or f"Simulated cohort, atrophy {cohort.simulation.atrophy:g}"
-        setup.data[f"{title}: no real participants. {TEMPLATE_CREDIT}"] = None
-        sizes = preprocessing.sizes()
-        return Job(
-            "simulate_cohort", "simulated", title=title, simulation=cohort.simulation, sizes=sizes
-        )
     try:
+        if cohort.path is None and cohort.name == "simulated":
+            return _simulated_cohort(setup, cohort, preprocessing)
         return _real_cohort(setup, cohort, preprocessing)
     except DataError as error:
         raise ConfigError(f"config: cohort: {error}") from None
+
+
+def _simulated_cohort(
+    setup: Setup, cohort: CohortSettings, preprocessing: PreprocessingSettings
+) -> Job:
+    if unused := cohort.changed() - {"title", "simulation", "overrides", "skip_problems"}:
+        raise DataError(
+            f"the simulated cohort takes no `{min(unused)}`; set `path` to use your scans"
+        )
+    read_overrides(cohort.overrides)  # a bad table is refused before any job
+    title = cohort.title or f"Simulated cohort, atrophy {cohort.simulation.atrophy:g}"
+    setup.data[f"{title}: no real participants. {TEMPLATE_CREDIT}"] = None
+    return Job(
+        "simulate_cohort",
+        "simulated",
+        title=title,
+        simulation=cohort.simulation,
+        sizes=preprocessing.sizes(),
+        overrides=cohort.overrides,
+    )
 
 
 def _real_cohort(setup: Setup, cohort: CohortSettings, preprocessing: PreprocessingSettings) -> Job:
@@ -119,6 +135,14 @@ def _verified_template(settings: PreprocessingSettings) -> dict[str, Path | None
     return {"template": template, "mask": settings.mask}
 
 
+def _completed(cohort: CohortSettings, known: dict[str, Any]) -> CohortSettings:
+    """A public cohort's `known` settings, under those that the user gave: another label, say."""
+    given = {name: getattr(cohort, name) for name in cohort.changed() - {"columns"}}
+    if cohort.columns.label:  # the known title names the usual classes
+        known = known | {"title": f"{cohort.name}, by {cohort.columns.label}"}
+    return cohort.model_copy(update=known | given)
+
+
 def _built_in(cohort: CohortSettings, data_dir: Path | None) -> tuple[CohortSettings, Listing]:
     """The settings that describe a public cohort, and its scans."""
     folder = "oasis1" if cohort.name == "oasis1" else "ds002748-2mm"
@@ -133,7 +157,7 @@ def _built_in(cohort: CohortSettings, data_dir: Path | None) -> tuple[CohortSett
             "positive": ("depression", "depr"),
             "negative": ("control",),
         }
-        cohort = cohort.model_copy(update=known)
+        cohort = _completed(cohort, known)
         return cohort, find_scans(root, cohort)
     paths = sorted(root.glob(f"slices/OAS1_*_MR1_{cohort.view[0]}.jpg"))
     if not paths:
@@ -141,9 +165,9 @@ def _built_in(cohort: CohortSettings, data_dir: Path | None) -> tuple[CohortSett
     oasis = {
         "title": f"OASIS-1, {cohort.view} slices: dementia (CDR above 0) against control",
         "labels": (root / "oasis_cross-sectional.csv",),
-        "columns": Columns(label="CDR"),
+        "columns": cohort.columns.model_copy(update={"label": cohort.columns.label or "CDR"}),
         "positive": ("dementia", "0.5", "1", "2", "3"),
         "negative": ("control", "0"),
     }
     scans = [Found(path.stem[:-2], "", f"slices/{path.name}", path) for path in paths]
-    return cohort.model_copy(update=oasis), Listing("slices", scans)
+    return _completed(cohort, oasis), Listing("slices", scans)
