@@ -170,6 +170,12 @@ def test_overrides_pick_and_drop_scans(adni, write):
     assert used(path=adni, overrides=write("none.csv", "participant,decision\n")) == used(path=adni)
 
 
+def test_numbers_and_labels_in_other_spellings(write):
+    table = write("y.csv", "participant,label,age,MMSE\nA,\uff21\uff24,7.15E+01,\uff12\uff18\n")
+    (record,) = records(path=cohort_of(write, ["A/"]), labels=table)
+    assert (record.label, record.age, record.mmse) == ("AD", 71.5, 28)
+
+
 def test_a_folder_without_scans_says_what_was_expected(write):
     write("dicoms/0001.dcm")
     with pytest.raises(DataError, match=r"no scans in the layout 'bids': sub-\*"):

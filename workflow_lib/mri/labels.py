@@ -150,6 +150,8 @@ def _require(keys: Sequence[str], tables: Sequence[Table]) -> None:
     """Fail unless each of these columns is in some table."""
     if not tables:
         raise DataError("no table of labels was found; name one, or a BIDS folder, in labels")
+    if not any(table.rows for table in tables):
+        raise DataError(f"{tables[0].name} has a header, but no rows")
     if absent := [key for key in keys if not any(key in table.columns for table in tables)]:
         headers = list(dict.fromkeys(header for table in tables for header in table.headers))
         raise DataError(

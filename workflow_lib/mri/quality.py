@@ -51,7 +51,8 @@ def _opened(record: Record, path: Path, kind: Kind, crop: Crop) -> tuple[Record,
         raise ValueError(f"its header makes it {sides} mm; correct its voxel sizes or their unit")
     if kind == "caps" and not covers(volume, crop):
         raise ValueError(f"its grid {image.shape} does not cover the crop {crop.size}")
-    marks = record.marks + (WHOLE_HEAD,) * (tissue_litres(volume) > BRAIN_LITRES)
+    head = tissue_litres(volume) > BRAIN_LITRES and not record.forced
+    marks = record.marks + (WHOLE_HEAD,) * head
     return record.updated(doubt=header_doubt(image), note=volume.note, marks=marks), volume.data
 
 

@@ -1,6 +1,7 @@
 """The columns of a cohort's tables, and the many spellings of a participant."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,8 +46,8 @@ class Table:
 
 def plain(value: str) -> str:
     """The spelling under which headers and labels are compared: " Mild AD" and 1.0 as mild_ad, 1."""
-    value = "_".join(fold(value).split())
-    number = re.fullmatch(r"-?\d+([.,]\d+)?", value)
+    value = "_".join(unicodedata.normalize("NFKC", fold(value)).split())
+    number = re.fullmatch(r"-?\d+([.,]\d+(e[+-]?\d+)?)?|\d+e[+-]\d+", value)
     return f"{float(value.replace(',', '.')):.12g}" if number else value
 
 
