@@ -33,6 +33,7 @@ def build(name, d, dtype):
             lambda z: matrices[0] + z.sin()[..., None] * z.sin()[..., None, :]
         ),
         "PriorMetric": lambda: g.PriorMetric(network(d, 16, 12, 8, 1), 0.5, 0.1),
+        "DensityMetric": lambda: g.density_metric(torch.cat([centres, -centres]), centres=2),
         "DecoderMetric": lambda: g.DecoderMetric(
             network(d, 16, 16, 9),
             g.RBFDeviation(centres, weights / 2, weights.outer(weights)[:9], 0.3),

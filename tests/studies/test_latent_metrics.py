@@ -14,8 +14,9 @@ from workflow_lib.evaluation.curves import TIMES, Solution, choose_pairs, score
 from workflow_lib.evaluation.rows import Rows, read_rows
 from workflow_lib.evaluation.settings import Entry, PairSettings
 from workflow_lib.evaluation.solvers import solve_scipy
+from workflow_lib.geometry._rbf_fit import fit_weights
 from workflow_lib.models.latent_space import build_metrics, calibrate
-from workflow_lib.models.precision import fit_precision, fit_weights
+from workflow_lib.models.precision import fit_precision
 from workflow_lib.models.settings import CalibrationSettings, ModelSettings, PrecisionSettings
 from workflow_lib.models.vae import VAE
 from workflow_lib.studies.geodesics.race import HalfPlane, pose, race

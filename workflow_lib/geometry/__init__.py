@@ -3,12 +3,14 @@
 from workflow_lib.geometry._centroids import CentroidField, CentroidMetric
 from workflow_lib.geometry._distances import (
     DistanceMap,
+    Distances,
     Estimate,
     distance_map,
     normal_coordinates,
     pairwise_distances,
 )
 from workflow_lib.geometry._exp import exp
+from workflow_lib.geometry._from_codes import decoder_metric, density_metric
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
 from workflow_lib.geometry._graph import LatentGraph
 from workflow_lib.geometry._grid import GridDistances, grid_distances
@@ -19,11 +21,12 @@ from workflow_lib.geometry._kernels import (
 )
 from workflow_lib.geometry._land import LandMixture
 from workflow_lib.geometry._land_fit import fit_gaussians, fit_land
-from workflow_lib.geometry._latent import DecoderMetric, PriorMetric
+from workflow_lib.geometry._latent import DecoderMetric, DensityMetric, PriorMetric
 from workflow_lib.geometry._likelihood import MetricFit, fit_metric
 from workflow_lib.geometry._mean import ConvergenceWarning, frechet_mean
 from workflow_lib.geometry._medoids import Medoids, k_medoids
 from workflow_lib.geometry._metrics import ConformalMetric, MatrixMetric, Metric, PullbackMetric
+from workflow_lib.geometry._neighbours import NeighbourGraph
 from workflow_lib.geometry._networks import RBFDeviation, TanhNetwork
 from workflow_lib.geometry._sampling import Draws, run_chains, sample
 
@@ -33,7 +36,9 @@ __all__ = [
     "ConformalMetric",
     "ConvergenceWarning",
     "DecoderMetric",
+    "DensityMetric",
     "DistanceMap",
+    "Distances",
     "Draws",
     "Estimate",
     "Geodesics",
@@ -45,12 +50,15 @@ __all__ = [
     "Medoids",
     "Metric",
     "MetricFit",
+    "NeighbourGraph",
     "PriorMetric",
     "PullbackMetric",
     "RBFConformalMetric",
     "RBFDeviation",
     "TanhNetwork",
     "TensorMixtureMetric",
+    "decoder_metric",
+    "density_metric",
     "distance_map",
     "exp",
     "fit_gaussians",

@@ -1,6 +1,7 @@
 """Checks on batches of points, and chunking that bounds memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -8,6 +9,17 @@ from torch import Tensor
 # Numbers in one chunk's largest temporary: a CPU wants its cache, a GPU wants to be full.
 CPU_BUDGET = 2**21
 GPU_BYTES_A_NUMBER = 100  # of the card's memory; a solve then peaks at about 40% of it
+
+
+@contextmanager
+def plain() -> Iterator[None]:
+    """No gradients, and no autocast of the caller's."""
+    with (
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
 
 
 def chunked(

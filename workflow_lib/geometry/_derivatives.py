@@ -13,10 +13,7 @@ from torch import Tensor
 
 
 class Jet(NamedTuple):
-    """A map h from d to D dimensions, to second order, at n points.
-
-    Where torch lacks an operation's second derivative, as for `cdist`, finite differences stand in.
-    """
+    """A map h from d to D dimensions, to second order, at n points."""
 
     value: Tensor  # (n, D)
     jacobian: Tensor  # (n, d, D)
@@ -60,7 +57,7 @@ def _differences(function: Callable[[Tensor], Tensor], points: Tensor) -> Tensor
 
 def _unless_missing_derivative(error: RuntimeError) -> None:
     """Raise `error`, unless it comes from an operation that torch differentiates only once."""
-    if not re.search("derivative .*not implemented", str(error)):
+    if not re.search("derivative .*not implemented|support double backward", str(error)):
         raise error
 
 

@@ -1,16 +1,21 @@
 """Distances and coordinates, each with a flag for whether its geodesic converged."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches, as_box
+from workflow_lib.geometry._batches import as_batches, as_box, plain
 from workflow_lib.geometry._geodesic import geodesic
 from workflow_lib.geometry._graph import as_graph
+from workflow_lib.geometry._grid import Grid
 from workflow_lib.geometry._metrics import Metric
 
 BLOCK = 2**17  # pairs solved at a time; their curves are not kept
+GRID_TOLERANCE, GRID_PAIRS = 0.02, 3000  # from these on, a grid serves a plane
+GRIDS = ((90, 0.1), (180, 0.1), (240, 0.5))  # nodes a side and margin, tried in turn
+FOCUS = 0.6
+CHECKED_PAIRS, OUTLIERS = 80, 2  # of these, so many may err by up to twice the tolerance
 
 
 class Estimate(NamedTuple):
@@ -18,6 +23,13 @@ class Estimate(NamedTuple):
 
     value: Tensor
     converged: Tensor
+
+
+class Distances(Estimate):
+    """It unpacks as `value, converged`. `settled` says whether a length has stopped falling."""
+
+    settled: Tensor
+    route: Literal["solver", "grid"]
 
 
 class DistanceMap(NamedTuple):
@@ -28,27 +40,74 @@ class DistanceMap(NamedTuple):
     converged: Tensor  # (n, …, n)
 
 
+@plain()
 def pairwise_distances(
     metric: Metric, points: Tensor, others: Tensor | None = None, **options: Any
-) -> Estimate:
+) -> Distances:
     """Geodesic distances (n, m) from `points` (n, d) to `others` (m, d), or among `points`.
 
     `options` go to `geodesic`. Where that did not converge, the value is the length of the best
     curve found, so about an upper bound.
+
+    Thousands of pairs in a plane, at a `tolerance` of 0.02 or more, are read from a grid. They
+    count as converged, since a grid serves only if a sample of its distances is within
+    `tolerance` of the solver's.
     """
     (points,) = as_batches(points=points)
     (ends,) = as_batches(others=points if others is None else others)
+    as_batches(points=points[:1], others=ends[:1])
+    if options.get("covariates") is not None:
+        raise ValueError(
+            "a matrix of distances needs one metric: fix the covariate in the callable"
+        )
+    value = _from_grid(metric, points, others if others is None else ends, options)
+    if value is not None:
+        found = Distances(value, torch.ones_like(value, dtype=torch.bool))
+        found.settled, found.route = found.converged, "grid"
+        return found
     options["codes"] = as_graph(metric, options.get("codes"), points)
     value = points.new_zeros(len(points), len(ends))
-    converged = torch.ones_like(value, dtype=torch.bool)
-    wanted = converged.triu() if others is None else converged
+    found = Distances(value, torch.ones_like(value, dtype=torch.bool))
+    found.settled, found.route = found.converged.clone(), "solver"
+    wanted = found.converged.triu() if others is None else found.converged
     for block in wanted.nonzero().split(BLOCK):
         rows, columns = block.T
         paths = geodesic(metric, points[rows], ends[columns], **options)
-        value[rows, columns], converged[rows, columns] = paths.length, paths.converged
-        if others is None:
-            value[columns, rows], converged[columns, rows] = paths.length, paths.converged
-    return Estimate(value, converged)
+        solved = paths.length, paths.converged, paths.settled
+        for matrix, entries in zip((*found, found.settled), solved, strict=True):
+            matrix[rows, columns] = entries
+            if others is None:
+                matrix[columns, rows] = entries
+    return found
+
+
+def _from_grid(
+    metric: Metric, points: Tensor, others: Tensor | None, options: dict[str, Any]
+) -> Tensor | None:
+    """The distances from the first grid that is accurate enough; None if the solver should serve."""
+    n, tolerance = len(points), options.get("tolerance", 0)
+    pairs = n * (n - 1) // 2 if others is None else n * len(others)
+    if points.shape[1] != 2 or not GRID_TOLERANCE <= tolerance < 1 or pairs < GRID_PAIRS:
+        return None
+    every = points if others is None else torch.cat([points, others])
+    if not every.isfinite().all() or (every == every[0]).all():
+        return None
+    rows, columns = slice(n), slice(0 if others is None else n, len(every))
+    generator = torch.Generator().manual_seed(0)
+    first = torch.randint(n, (CHECKED_PAIRS,), generator=generator)
+    second = torch.randint(columns.start, columns.stop, (CHECKED_PAIRS,), generator=generator)
+    for resolution, margin in GRIDS:
+        grid = Grid(metric, every, resolution, margin, FOCUS)
+        lengths, routes = grid.routes(first, second)
+        solved = geodesic(metric, every[first], every[second], tolerance=1e-2, initial=routes)
+        gap, allowed = (lengths - solved.length).abs(), tolerance * solved.length
+        if not (gap <= 2 * allowed).all() or (gap > allowed).sum() > OUTLIERS:
+            continue
+        fewer = others is not None and len(others) < n
+        value = grid.distances(columns, rows).T if fewer else grid.distances(rows, columns)
+        if value.isfinite().all():
+            return value.minimum(value.T) if others is None else value
+    return None
 
 
 def distance_map(
@@ -64,6 +123,7 @@ def distance_map(
     return DistanceMap(grid, value.view(grid.shape[:-1]), converged.view(grid.shape[:-1]))
 
 
+@plain()
 def normal_coordinates(metric: Metric, base: Tensor, points: Tensor, **options: Any) -> Estimate:
     """M(base)^½ Log_base(points), shape (n, d): its Euclidean norm is the geodesic distance."""
     paths = geodesic(metric, base, points, **options)

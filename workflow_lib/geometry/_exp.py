@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches, chunked, norm
+from workflow_lib.geometry._batches import as_batches, chunked, norm, plain
 from workflow_lib.geometry._metrics import Metric
 
 FIRST_STEP, SMALLEST_STEP, MAX_STEPS = 0.25, 1e-10, 2000
 
 
-@torch.no_grad()
+@plain()
 def exp(
     metric: Metric, point: Tensor, velocity: Tensor, *, tolerance: float | None = None
 ) -> Tensor:

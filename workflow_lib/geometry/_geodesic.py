@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches
+from workflow_lib.geometry._batches import as_batches, plain
 from workflow_lib.geometry._curves import Curves
 from workflow_lib.geometry._graph import LatentGraph, as_graph
 from workflow_lib.geometry._metrics import Metric
@@ -25,6 +25,10 @@ class Geodesics:
     converged: Tensor  # (B,), bool: a strict local minimum of length, with `error` in tolerance
     curves: list[Curves] = field(repr=False)
 
+    @property
+    def settled(self) -> Tensor:
+        return self.converged
+
     def points(self, times: Tensor) -> Tensor:
         """Points (B, len(times), d) at `times` in [0, 1], walking at constant Riemannian speed."""
         times = torch.as_tensor(times, dtype=self.start.dtype, device=self.start.device).flatten()
@@ -38,7 +42,7 @@ class Geodesics:
         return points
 
 
-@torch.no_grad()
+@plain()
 def geodesic(
     metric: Metric,
     start: Tensor,

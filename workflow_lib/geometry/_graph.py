@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_cloud, chunked
-from workflow_lib.geometry._metrics import Metric
+from workflow_lib.geometry._batches import as_cloud, chunked, plain
+from workflow_lib.geometry._metrics import Metric, line_lengths
 
 EDGE_SEGMENTS = 8
 
@@ -19,7 +19,7 @@ class LatentGraph:
     nearest, and a spanning tree connects the clusters.
     """
 
-    @torch.no_grad()
+    @plain()
     def __init__(
         self, metric: Metric, codes: Tensor, nodes: int = 200, neighbours: int = 8
     ) -> None:
@@ -47,12 +47,7 @@ class LatentGraph:
 
     def _lengths(self, start: Tensor, end: Tensor) -> Tensor:
         """Riemannian lengths of straight lines, capped where the metric is not finite."""
-        t = torch.linspace(0, 1, EDGE_SEGMENTS + 1, dtype=start.dtype, device=start.device)[:, None]
-
-        def measure(a: Tensor, b: Tensor) -> list[Tensor]:
-            return [self.metric.segment_lengths(torch.lerp(a[:, None], b[:, None], t)).sum(1)]
-
-        (lengths,) = chunked(measure, len(t) * self.metric.width(self.nodes[:1]), start, end)
+        lengths = line_lengths(self.metric, start, end, EDGE_SEGMENTS)
         return lengths.nan_to_num(1e30, 1e30).clamp(1e-30, 1e30)
 
     def _entry(self, points: Tensor) -> list[Tensor]:
@@ -63,7 +58,7 @@ class LatentGraph:
         )
         return [near.gather(1, lengths.view_as(near).argmin(1, keepdim=True))[:, 0]]
 
-    @torch.no_grad()
+    @plain()
     def routes(self, start: Tensor, end: Tensor) -> Tensor:
         """Smoothed polylines (B, points, d) from `start` to `end`; short ones repeat `end`."""
         if start.shape[1] != self.nodes.shape[1]:

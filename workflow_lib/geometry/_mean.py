@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_cloud, norm
+from workflow_lib.geometry._batches import as_cloud, norm, plain
 from workflow_lib.geometry._derivatives import outer
 from workflow_lib.geometry._distances import pairwise_distances
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
@@ -21,7 +21,7 @@ class ConvergenceWarning(RuntimeWarning):
     """A result that has no flag of its own is less accurate than was asked."""
 
 
-@torch.no_grad()
+@plain()
 def frechet_mean(
     metric: Metric,
     points: Tensor,

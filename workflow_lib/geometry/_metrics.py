@@ -1,13 +1,15 @@
 """The metric interface, and the three ways to state a metric."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial, wraps
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import norm
+from workflow_lib.geometry._batches import chunked, norm
 from workflow_lib.geometry._derivatives import (
     Jet,
     autograd_jet,
@@ -19,6 +21,10 @@ from workflow_lib.geometry._derivatives import (
     tracking,
 )
 from workflow_lib.geometry._elements import Element
+from workflow_lib.geometry._guard import Guard, Role
+
+# The methods by which a subclass can state its metric.
+STATEMENTS: dict[str, Role] = {"matrix": "matrix", "log_scale": "factor", "embed": "immersion"}
 
 
 class Expansion(NamedTuple):
@@ -32,6 +38,60 @@ class Expansion(NamedTuple):
 
 class Metric(ABC):
     """A Riemannian metric M(z) on ℝᵈ. A subclass needs only a differentiable `matrix`."""
+
+    covariates: Tensor | None = None  # a row for each first index of the points; see `given`
+
+    def __init_subclass__(cls) -> None:
+        """A user's subclass is guarded like a user's callable."""
+        if not cls.__module__.startswith(f"{__package__}."):
+            for name in STATEMENTS.keys() & vars(cls).keys():
+                setattr(cls, name, _guarded(getattr(cls, name), STATEMENTS[name]))
+
+    @property
+    def _guards(self) -> dict[str, Guard]:
+        return vars(self).setdefault("_guards_by_name", {})
+
+    def _call(
+        self, function: Callable[..., Any], role: Role, points: Tensor, name: str = ""
+    ) -> Tensor:
+        """A user's `function` at points (..., d), which it gets as a flat batch."""
+        flat, given = points.reshape(-1, points.shape[-1]), []
+        if self.covariates is not None and not name:
+            given = [self.covariates.repeat_interleave(len(flat) // len(self.covariates), 0)]
+        value = self._guards.setdefault(name, Guard(role))(function, flat, *given)
+        return value.reshape(points.shape[:-1] + value.shape[1:])
+
+    def examine(self, polylines: Tensor) -> None:
+        """Check a user's callable on the first curves (pairs, points, d) along which it varies."""
+        if not vars(self).setdefault("_examined", []):
+            for guard in self._guards.values():
+                guard.checked.clear()
+            self.segment_lengths(polylines)
+            if all(guard.varies for guard in self._guards.values()):
+                vars(self)["_examined"].append(True)  # a list, which the copies of `given` share
+
+    @property
+    def kinked(self) -> bool:
+        """Whether the check of a user's callable found that its derivative jumps."""
+        return any(guard.kinked for guard in self._guards.values())
+
+    def given(self, covariates: Tensor | None, pairs: int) -> Self:
+        """The metric whose callable also gets `covariates` (pairs, ...): `function(z, covariates)`."""
+        if covariates is None:
+            return self
+        if type(self) not in (ConformalMetric, MatrixMetric, PullbackMetric):
+            raise TypeError(f"only a callable takes `covariates`, not a {type(self).__name__}")
+        if not isinstance(covariates, Tensor) or covariates.shape[:1] not in ((pairs,), (1,)):
+            raise ValueError(f"`covariates` must be a tensor with a row for each of {pairs} pairs")
+        vars(self).setdefault("_guards_by_name", {})
+        vars(self).setdefault("_examined", [])
+        bound = copy.copy(self)
+        bound.covariates = covariates.expand(pairs, *covariates.shape[1:])
+        return bound
+
+    def at(self, rows: Tensor) -> Self:
+        """The metric of some of the pairs: itself, unless it has covariates."""
+        return self if self.covariates is None else self.given(self.covariates[rows], len(rows))
 
     @abstractmethod
     def matrix(self, points: Tensor) -> Tensor:
@@ -78,6 +138,26 @@ class Metric(ABC):
         return _integrate(element, *(term.unflatten(0, pieces.shape[:3]) for term in terms))
 
 
+def _guarded(method: Callable[..., Tensor], role: Role) -> Callable[..., Tensor]:
+    @wraps(method)
+    def call(self: Metric, points: Tensor) -> Tensor:
+        return self._call(partial(method, self), role, points, method.__qualname__)
+
+    return call
+
+
+def line_lengths(metric: Metric, start: Tensor, end: Tensor, segments: int) -> Tensor:
+    """Riemannian lengths (n,) of the straight lines from `start` to `end`, both (n, d)."""
+    if not len(start):
+        return start.new_empty(0)
+    t = torch.linspace(0, 1, segments + 1, dtype=start.dtype, device=start.device)[:, None]
+
+    def measure(a: Tensor, b: Tensor) -> list[Tensor]:
+        return [metric.segment_lengths(torch.lerp(a[:, None], b[:, None], t)).sum(1)]
+
+    return chunked(measure, len(t) * metric.width(start[:1]), start, end)[0]
+
+
 def solve(matrices: Tensor, vectors: Tensor) -> Tensor:
     """M⁻¹v for (..., d, d) and (..., d); not finite where M is singular."""
     return torch.linalg.solve_ex(matrices, vectors[..., None]).result[..., 0]
@@ -98,22 +178,22 @@ def _integrate(
 class MatrixMetric(Metric):
     """M(z) = matrix(z), for a differentiable callable (..., d) -> (..., d, d)."""
 
-    def __init__(self, matrix: Callable[[Tensor], Tensor]) -> None:
+    def __init__(self, matrix: Callable[..., Tensor]) -> None:
         self._matrix = matrix
 
     def matrix(self, points: Tensor) -> Tensor:
-        return self._matrix(points).expand(*points.shape, points.shape[-1])
+        return self._call(self._matrix, "matrix", points)
 
 
 class ConformalMetric(Metric):
     """M(z) = factor(z) I, for a positive, differentiable callable (..., d) -> (...)."""
 
-    def __init__(self, factor: Callable[[Tensor], Tensor]) -> None:
+    def __init__(self, factor: Callable[..., Tensor]) -> None:
         self.factor = factor
 
     def log_scale(self, points: Tensor) -> Tensor:
         """φ = ½ log factor, the log of the local stretch of lengths: (..., d) -> (...)."""
-        return 0.5 * self.factor(points).reshape(points.shape[:-1]).log()
+        return 0.5 * self._call(self.factor, "factor", points).log()
 
     def log_scale_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
         """φ (n,), ∇φ (n, d) and, for order 2, ∇²φ (n, d, d)."""
@@ -160,13 +240,12 @@ class PullbackMetric(Metric):
     The callable is given flat batches (n, d), and its output may have any shape (n, ...).
     """
 
-    def __init__(self, immersion: Callable[[Tensor], Tensor]) -> None:
+    def __init__(self, immersion: Callable[..., Tensor]) -> None:
         self.immersion = immersion
 
     def embed(self, points: Tensor) -> Tensor:
         """h(z): (..., d) -> (..., D)."""
-        image = self.immersion(points.reshape(-1, points.shape[-1]))
-        return image.reshape(*points.shape[:-1], image.shape[1:].numel())
+        return self._call(self.immersion, "immersion", points)
 
     def jet(self, points: Tensor) -> Jet:
         """h to second order at `points` (n, d)."""

@@ -1,5 +1,6 @@
 """Closed-form derivatives of the two kinds of network in the paper's metrics."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -112,6 +113,38 @@ def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
     middle = centres.mean(0)  # centring limits cancellation
     points, centres = points - middle, centres - middle
     return points @ (-2 * centres.T) + centres.square().sum(1) + points.square().sum(-1, True)
+
+
+class GaussianMixture:
+    """The log-density of isotropic Gaussians: `centres` (K, d), `variances` and `shares` (K,)."""
+
+    def __init__(self, centres: Tensor, variances: Tensor, shares: Tensor) -> None:
+        self.centres, self.variances, self.shares = centres, variances, shares
+        self._peaks = shares.log() - centres.shape[1] / 2 * (2 * math.pi * variances).log()
+
+    def _terms(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-density (...), and each Gaussian's share of the density (..., K)."""
+        squares = squared_distances(points, self.centres.to(points))
+        exponents = self._peaks.to(points) - squares / (2 * self.variances.to(points))
+        top = exponents.detach().amax(-1, keepdim=True)
+        terms = (exponents - top).clamp(min=EXPONENT_FLOOR).exp()
+        total = terms.sum(-1, keepdim=True)
+        return (top + total.log())[..., 0], terms / total
+
+    def __call__(self, points: Tensor) -> Tensor:
+        return self._terms(points)[0]
+
+    def derivatives(self, points: Tensor, order: int) -> list[Tensor]:
+        """Value (n,), gradient (n, d) and, for order 2, Hessian (n, d, d)."""
+        (value, shares), variances = self._terms(points), self.variances.to(points)
+        rates = (self.centres.T.contiguous().to(points) - points[..., None]) / variances
+        weighted = rates * shares[:, None]
+        gradient = weighted.sum(-1)
+        if order == 1:
+            return [value, gradient]
+        hessian = weighted @ rates.mT - outer(gradient, gradient)
+        hessian.diagonal(dim1=1, dim2=2).sub_((shares @ variances.reciprocal())[:, None])
+        return [value, gradient, hessian]
 
 
 class RBFDeviation:

@@ -1,6 +1,5 @@
 """Geodesic solvers on one problem, in one process, measured by one scorer."""
 
-import random
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.runtime import progress
 from workflow_lib.studies.geodesics.own_solvers import solve_own
 from workflow_lib.studies.geodesics.peers import solve_geomstats, solve_stochman
+from workflow_lib.studies.shared.own_metric import load_metric, seed_everything
 
 SOLVERS: dict[str, Callable[..., Solution]] = {
     OURS: solve_batched,
@@ -75,26 +75,9 @@ def pose(
     space = spaces[torch.float64]
     start, end = choose_pairs(space.codes, space.labels, pairs, seed)
     chosen = {
-        dtype: _own_metric(own, s, seed) if own else s.metrics[name] for dtype, s in spaces.items()
+        dtype: load_metric(own, s, seed) if own else s.metrics[name] for dtype, s in spaces.items()
     }
     return Problem(chosen, start, end, own)
-
-
-def _own_metric(file: Path, space: LatentSpace, seed: int) -> geometry.Metric:
-    with own_code(file):
-        _seed(seed)  # so that both precisions get the same metric
-        metric = load_method(file, "metric")(space)
-        if not isinstance(metric, geometry.Metric):
-            raise TypeError(f"`metric` must return a geometry.Metric, not {type(metric).__name__}")
-        if not metric.segment_lengths(space.codes[:100]).isfinite().all():
-            raise FloatingPointError("the metric gives no finite lengths between training codes")
-    return metric
-
-
-def _seed(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002, as a user's code may draw from it
-    torch.manual_seed(seed)
 
 
 def _solve(problem: Problem, entry: Entry, own: Path | None, seed: int) -> Solution:
@@ -105,7 +88,7 @@ def _solve(problem: Problem, entry: Entry, own: Path | None, seed: int) -> Solut
     start, end = (points[: entry.limit].to(dtype) for points in (problem.start, problem.end))
     if own:
         with own_code(own):
-            _seed(seed)
+            seed_everything(seed)
             return solve_own(load_method(own, "solver"), metric, start, end)
     if entry.solver in PEERS and not find_spec(entry.solver):
         raise MethodError("not installed (`make peers`)")

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from workflow_lib import geometry
+from workflow_lib.geometry._rbf_fit import clusters
 from workflow_lib.models.latent_space import LatentSpace
-from workflow_lib.models.precision import _clusters, fit_precision
+from workflow_lib.models.precision import fit_precision
 from workflow_lib.models.settings import PrecisionSettings
 from workflow_lib.studies.speed.cases import Build, Case, Clocked, Inputs, Peer
 
@@ -174,7 +175,7 @@ def precision(inputs: Inputs) -> Case:
         return fits[-1]
 
     def adam() -> geometry.RBFDeviation:
-        _clusters(codes, settings.centres, inputs.seed)
+        clusters(codes, settings.centres, inputs.seed, np.min)
         network, goal = fits[0], (1.001 * error(fits[0])) ** 2
         kernels = network.kernels(codes)
         logs = (-log_variance.mean(0)).repeat(settings.centres, 1).requires_grad_()
