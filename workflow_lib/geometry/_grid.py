@@ -11,6 +11,7 @@ from torch.nn import functional
 from workflow_lib.geometry._batches import as_batches, chunked, plain
 from workflow_lib.geometry._derivatives import outer
 from workflow_lib.geometry._metrics import Metric
+from workflow_lib.geometry._neighbours import undirected
 
 MARGIN = 0.1  # of the points' longer side, all round
 DETOUR = 0.012  # how much longer a path may be for having to follow the edges' directions
@@ -40,8 +41,6 @@ class Grid:
     def __init__(
         self, metric: Metric, points: Tensor, resolution: int, margin: float, focus: float
     ) -> None:
-        from scipy.sparse import csr_array
-
         self.resolution, self.count, self._like = resolution, len(points), points[:0]
         given = points.cpu().double().numpy()
         side = (1 + 2 * margin) * np.ptp(given, axis=0).max()
@@ -58,12 +57,9 @@ class Grid:
         ends = torch.cat([self._stencils(nodes) + self.count, self._links()])
         size = len(self.places)
         keys = np.unique(ends.amin(1) * size + ends.amax(1))
-        first, second = (part.astype(np.int32) for part in np.divmod(keys, size))
+        first, second = np.divmod(keys, size)
         lengths = self._lengths(self.places[first], self.places[second]).numpy()
-        kept = np.isfinite(lengths) & (first != second)
-        lengths = lengths[kept].clip(min=np.finfo(float).tiny)  # a zero would be no edge
-        edges = csr_array((lengths, (first[kept], second[kept])), (size, size))
-        self._edges = edges + edges.T
+        self._edges = undirected(np.stack([first, second]), lengths, size)
 
     def located(self, places: Tensor) -> Tensor:
         """Positions (..., 2) in cells, as points of the latent space."""
@@ -124,14 +120,14 @@ class Grid:
         from scipy.sparse.csgraph import dijkstra
 
         blocks = torch.arange(self.count)[rows].split(SOURCES)
-        found = [dijkstra(self._edges, indices=block)[:, columns].copy() for block in blocks]
+        found = [dijkstra(self._edges, indices=block.numpy())[:, columns].copy() for block in blocks]
         return torch.from_numpy(np.concatenate(found)).to(self._like)
 
     def routes(self, start: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
         """For rows (B,) of the points: distances (B,), and polylines (B, m, 2) that may repeat `end`."""
         from scipy.sparse.csgraph import dijkstra
 
-        distances, towards = dijkstra(self._edges, indices=end, return_predecessors=True)
+        distances, towards = dijkstra(self._edges, indices=end.numpy(), return_predecessors=True)
         pairs, route = np.arange(len(start)), [start.numpy()]
         while len(route) < 2 or (route[-1] != end.numpy()).any():
             following = towards[pairs, route[-1]]

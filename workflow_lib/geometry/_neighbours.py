@@ -1,6 +1,7 @@
 """Distances along a neighbour graph, for more codes than geodesics can serve."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,8 +25,6 @@ class NeighbourGraph:
 
     @plain()
     def __init__(self, metric: Metric, codes: Tensor, neighbours: int = 12) -> None:
-        from scipy.sparse import csr_array
-
         self.codes = as_cloud("codes", codes)
         if neighbours < 1:
             raise ValueError(f"`neighbours` must be positive, not {neighbours}")
@@ -40,11 +39,7 @@ class NeighbourGraph:
             for ends, segments in zip(joined, (EDGE_SEGMENTS, BRIDGE_SEGMENTS), strict=True)
         ]
         weights = np.concatenate([*lengths, np.zeros(n)])
-        ends = np.concatenate([*joined, copies], 1)
-        kept = np.isfinite(weights) & (ends[0] != ends[1])
-        weights = weights.clip(min=np.finfo(float).tiny)  # a zero would be no edge
-        edges = csr_array((weights[kept], ends[:, kept].astype(np.int32)), (n, n))
-        self.edges = edges + edges.T
+        self.edges = undirected(np.concatenate([*joined, copies], 1), weights, n)
 
     def distances(self, rows: Tensor | Sequence[int] | int) -> Tensor:
         """Graph distances (len(rows), n) from the codes in `rows` to all codes."""
@@ -64,6 +59,15 @@ class NeighbourGraph:
         if rows[-1] != end % len(towards):
             raise ValueError(f"the metric is not finite on any way from code {start} to {end}")
         return torch.tensor(rows, device=self.codes.device)
+
+
+def undirected(ends: np.ndarray, lengths: np.ndarray, size: int) -> Any:
+    """The symmetric sparse matrix of the finite edges `ends` (2, m). Zero lengths stay edges."""
+    from scipy.sparse import csr_array
+
+    kept = np.isfinite(lengths) & (ends[0] != ends[1])
+    ends, lengths = ends[:, kept].astype(np.int32), lengths[kept]
+    return csr_array((np.tile(lengths, 2), np.hstack([ends, ends[::-1]])), (size, size))
 
 
 def _nearest(points: np.ndarray, count: int) -> np.ndarray:
