@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: all test test-slurm lint format peers
 all: .venv/installed
-	$(BIN)/snakemake --cores all $(ARGS)
+	@$(BIN)/latentbench run $(ARGS)
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
@@ -30,6 +30,7 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/snakefmt Snakefile rules
+	$(BIN)/latentbench schema > config.schema.json
 
 # Optional: the other libraries that the speed comparisons run.
 peers: .venv/installed

@@ -30,3 +30,13 @@ rule all:
     default_target: True
     input:
         rules.publish.output,
+
+
+# One study, as in `snakemake geodesics`.
+for study in STUDIES:
+
+    rule:
+        name:
+            study
+        input:
+            lambda _, study=study: publication(study),

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=config.schema.json
 # Change a value here, or for one run: latentbench run --config scale=smoke seed=1
 # `latentbench settings` lists the studies, and `latentbench settings STUDY` a study's settings.
 
@@ -10,6 +11,9 @@ studies: null
 
 # auto, cpu or cuda; on a cluster, say cuda to get GPUs. Timings always use one CPU thread.
 device: auto
+
+# On SLURM, the partition of every job that takes a GPU. null: as for the other jobs.
+gpu_partition: null
 
 # Repeat r of a study uses seed + r.
 seed: 0

@@ -1,31 +1,45 @@
 # A study's tables, figures and claims: `main` in its <study>_report.py.
 stage("summarise", mem_mb=4000, runtime=20)
 
+# Put one study into results/, beside those that are there, and write the page of them all.
+stage("publish_study", local=True)
 
-# Gather the studies into the files that users read. The first output is named after this very
-# selection, and only the latest is kept, so a change of selection always publishes anew.
+
+# The same for all the configured studies. Snakemake deletes a rule's outputs before it runs, so the
+# files in results/, where users keep their own too, are not among them.
 rule publish:
     input:
         WORKFLOW.publication.upstream,
     output:
-        directory(WORKFLOW.publication.folder),
-        directory("results/local"),
-        report("results/report.html", category="Summary"),
-        report("results/claims.csv", category="Summary"),
-        report("results/run.json", category="Summary"),
-        report(directory("results/tables"), patterns=["{name}.csv"], category="Tables"),
-        report(directory("results/figures"), patterns=["{name}.png"], category="Figures"),
+        report(directory(publication()), patterns=["{name}.html", "{name}.csv"], category="Summary"),
     log:
         "results/logs/publish.log",
+    benchmark:
+        f"results/benchmarks/publish/{Path(WORKFLOW.publication.folder).name}.tsv"
+    localrule: True
     conda:
         ENV
-    resources:
-        mem_mb=1000,
-        runtime=5,
     params:
         command=lambda _: command(WORKFLOW.publication),
     shell:
         RUN
+
+
+# A table, a figure or the page by its path, as in `snakemake results/tables/clustering_f1.tex`.
+rule published_file:
+    input:
+        publication_of,
+    output:
+        update("results/{file}"),
+    log:
+        "results/logs/published/{file}.log",
+    wildcard_constraints:
+        file=publishable(),
+    localrule: True
+    conda:
+        ENV
+    shell:
+        "test -e {output:q} || {{ echo the study makes no {output:q} | tee {log:q}; exit 1; }}"
 
 
 # Copy the configured studies' results to results/reference/, which is under version control.
@@ -34,11 +48,9 @@ rule reference:
         WORKFLOW.reference.upstream,
     log:
         "results/logs/reference.log",
+    localrule: True
     conda:
         ENV
-    resources:
-        mem_mb=1000,
-        runtime=5,
     params:
         command=lambda _: command(WORKFLOW.reference, output=False),
     shell:

@@ -1,17 +1,35 @@
-"""Gather the studies' sections into results/."""
+"""Put some studies into results/, and write the page of all that are there."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 from workflow_lib.evaluation.claims import About
-from workflow_lib.pipeline.jobs import RESULTS, STORE
-from workflow_lib.report.page import publish
+from workflow_lib.pipeline.jobs import final_name
+from workflow_lib.pipeline.publication import KEPT, PAGE, PAGE_FILES, open_ledger
+from workflow_lib.report.page import Published, write_page
+from workflow_lib.report.section import Section
 
 
 def main(
-    out: Path, sections: list[Path], skipped: list[About], config: dict[str, Any], template: Path
+    out: Path,
+    sections: dict[str, Path],
+    catalogue: list[About],
+    config: dict[str, Any],
+    inputs: list[str],
+    assets: Path,
 ) -> None:
-    for earlier in Path(STORE, "publish").glob("all-*"):  # no longer what results/ holds
-        shutil.rmtree(earlier)
-    publish(Path(RESULTS), sections, skipped, config, template)
+    """`inputs` are the user's files in results/ that jobs read; `assets` holds the template."""
+    protected = [Path(path).resolve() for path in inputs]
+    with open_ledger() as ledger:
+        for name, section in sections.items():
+            ledger.add(name, section, str(final_name(out)), config, protected)
+        folders = {about.name: KEPT / about.name for about in catalogue}
+        studies = [
+            Published(Section.load(folder), folder, entry.made, entry.config)
+            for name, folder in folders.items()
+            if (entry := ledger.studies.get(name))
+        ]
+        write_page(out, studies, catalogue, config, assets)
+        ledger.place(PAGE, {name: out / name for name in PAGE_FILES}, protected)
+    for note in ledger.notes:
+        print(note)

@@ -1,12 +1,32 @@
-"""Copy the studies' main results to results/reference/."""
+"""Copy the studies' main results to results/reference/, with what made them."""
 
+import json
+import shlex
+import subprocess
 from pathlib import Path
 from typing import Any
 
+from workflow_lib.pipeline.environment import ROOT
+from workflow_lib.pipeline.failures import behind
 from workflow_lib.pipeline.jobs import RESULTS
+from workflow_lib.pipeline.publication import made_at
+from workflow_lib.pipeline.usage import OWN
+from workflow_lib.report.page import Published
 from workflow_lib.report.reference import export
+from workflow_lib.report.section import Section
 
 
-def main(sections: list[Path], config: dict[str, Any]) -> None:
+def main(sections: list[Path], config: dict[str, Any], code: dict[str, str]) -> None:
+    """`code` has the hash of each rule's code."""
+    commit = subprocess.getoutput(f"git -C {shlex.quote(str(ROOT))} rev-parse --short HEAD 2>&-")
     for section in sections:
-        export(section, config, Path(RESULTS, "reference"))
+        jobs = behind(section)
+        used = [json.loads((job / OWN).read_bytes()) for job in (section, *jobs)]
+        origin = {
+            "commit": commit,
+            "CPU seconds": round(sum(one["cpu_time"] for one in used)),
+            "peak MB": round(max(one["max_rss"] for one in used)),
+            "code": {rule: code[rule][:12] for rule in sorted({job.parent.name for job in jobs})},
+        }
+        study = Published(Section.load(section), section, made_at(section), config)
+        export(study, origin, Path(RESULTS, "reference"))

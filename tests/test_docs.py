@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from workflow_lib.cli.describing import describe
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.planning import STUDIES, plan_workflow
-from workflow_lib.studies.shared.describing import describe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

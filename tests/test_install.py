@@ -7,17 +7,16 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 
 import pytest
 
-from workflow_lib.cli import snakemake_command
+from workflow_lib.cli.running import snakemake_command
 
 ROOT = Path(__file__).parents[1]
 PARTS = "latentbench workflow_lib rules scripts envs profiles"
-PARTS += " Snakefile config.yaml pyproject.toml README.md"
+PARTS += " Snakefile config.yaml config.schema.json pyproject.toml README.md"
 OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
 CONFIG = "scale: smoke\nstudies: [clustering]\ndevice: cpu\n"
 
@@ -33,7 +32,7 @@ def install(folder, requirement):
     """The `bin` folder of a new environment that has `requirement`."""
     venv.create(folder, symlinks=True)
     (packages,) = folder.glob("lib/python*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     pip = (folder / "bin" / "python", "-m", "pip")
     run(*pip, "install", *OFFLINE, "--no-compile", "--ignore-installed", requirement, cwd=folder)
     return folder / "bin"
@@ -44,6 +43,7 @@ def source(tmp_path_factory):
     """The working tree as a git repository."""
     folder = tmp_path_factory.mktemp("source")
     run("cp", "-R", *PARTS.split(), folder, cwd=ROOT)
+    shutil.copytree(ROOT / "results" / "reference", folder / "results" / "reference")
     (folder / ".gitignore").write_text("__pycache__/\n")
     for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
         run("git", *words.split(), cwd=folder)
@@ -86,7 +86,9 @@ def test_an_install_from_git_reuses_the_wheels_results(source, work, tmp_path):
     (folder := tmp_path / "work").mkdir()
     run(command, "init", cwd=folder)
     shutil.copytree(work / "results" / "store" / "train", folder / "results" / "store" / "train")
-    output = run(command, "run", "--configfile", work / "config.yaml", cwd=folder)
+    output = run(
+        command, "run", "--show-snakemake", "--configfile", work / "config.yaml", cwd=folder
+    )
     assert "rule cluster:" in output and "rule train:" not in output
     table = "results/tables/clustering_f1.csv"
     assert (folder / table).read_text() == (work / table).read_text()

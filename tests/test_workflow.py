@@ -79,7 +79,7 @@ def test_a_second_run_does_nothing_even_without_metadata(project, run):
     ("file", "old", "new", "rules"),
     [
         ("studies/geodesics/figures.py", "crimson", "navy", {"summarise"}),
-        ("report/page.html", "What was found", "Findings", set()),
+        ("report/assets/page.html", "What was found", "Findings", set()),
         (
             "geometry/_newton.py",
             "REACH = 0.25",
@@ -161,7 +161,7 @@ def test_snakemake_makes_its_own_report(project, run):
 def test_going_back_to_an_earlier_selection_publishes_it_again(project, run):
     record = (project / "results" / "run.json").read_text()
     run(*SMOKE, "studies=[solvers]")
-    assert not list((project / "results" / "tables").glob("geodesics_*"))
+    assert list((project / "results" / "tables").glob("geodesics_*"))
     shutil.rmtree(project / ".snakemake")
     assert pending(run(*SMOKE)) == {"publish", "all"}
     assert (project / "results" / "run.json").read_text() == record

@@ -1,7 +1,8 @@
-"""From a config to every job of the workflow."""
+"""The studies, and the way from a config to every job of the workflow."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,13 @@ from typing import Any
 from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import Config, ConfigError, unknown, validated
 from workflow_lib.pipeline.environment import PACKAGE, ROOT
-from workflow_lib.pipeline.jobs import Job, Plan, PlannedJob
+from workflow_lib.pipeline.jobs import RESULTS, STORE, Job, Plan, PlannedJob
 from workflow_lib.pipeline.stages import Stages
 from workflow_lib.runtime import resolve_device
 from workflow_lib.settings import shareable
 from workflow_lib.studies.shared.study import Study
 
-TEMPLATE = PACKAGE / "report" / "page.html"
+ASSETS = PACKAGE / "report" / "assets"
 # The report's order. A study that is not named here comes last.
 ORDER = """geodesics solvers priors surfaces land cortex molecules ica ica_digits ica_groups family
 rhvae augmentation augmentation_robustness clustering mri mri_oasis mri_depression own_geometry
@@ -37,21 +38,83 @@ SCRIPTS = [
 ]
 
 
-@dataclass(frozen=True)
 class Workflow:
-    """What the rules need to know."""
+    """What the rules need to know. The `selected` studies are planned at once, others on demand."""
 
-    config: Config
-    jobs: dict[str, PlannedJob]
-    publication: PlannedJob
-    reference: PlannedJob
-    warnings: list[str]
+    def __init__(self, config: Config, stages: Stages) -> None:
+        self.config, self._plan = config, Plan(stages)
+        self.jobs = self._plan.jobs
+        self.selected = config.studies or [name for name, s in STUDIES.items() if s.by_default]
+        self._settings = {name: study.configure(config) for name, study in STUDIES.items()}
+        self._sections: dict[str, Job] = {}
+        self.publication = self.publish(self.selected, "publish", "all")
+        sections = list(self._sections.values())
+        rules = {job.rule for job in self.jobs.values()} - {"summarise", "publish"}
+        code, record = (
+            {rule: stages.hash(rule) for rule in sorted(rules)},
+            self._record(self.selected),
+        )
+        self.reference = self._plan.add(
+            Job("reference", "all", sections=sections, config=record, code=code)
+        )
+
+    def section(self, name: str) -> PlannedJob:
+        """The job that writes a study's section."""
+        if name not in self._sections:
+            self._sections[name] = STUDIES[name].summary(self._settings[name], self.config)
+        return self._plan.add(self._sections[name])
+
+    def publish(self, names: Sequence[str], rule: str, label: str) -> PlannedJob:
+        """The job that puts these studies into results/."""
+        for name in names:
+            self.section(name)
+        results = Path(RESULTS).resolve()
+        files = {Path(file).resolve() for job in self.jobs.values() for file in job.files}
+        job = Job(
+            rule,
+            label,
+            "publish",
+            sections={name: self._sections[name] for name in names},
+            catalogue=[study.about for study in STUDIES.values()],
+            config=self._record(names),
+            inputs=sorted(
+                f"./{RESULTS}/{file.relative_to(results)}"
+                for file in files
+                if file.is_relative_to(results)
+            ),
+            assets=ASSETS,
+        )
+        return self._plan.add(job)
+
+    def find(self, name: str) -> PlannedJob | None:
+        """A job by name. A cluster's worker may be given one of a study outside the selection."""
+        for study in STUDIES:
+            if name not in self.jobs:
+                with suppress(ConfigError):
+                    self.section(study)
+        return self.jobs.get(name)
+
+    def warnings(self) -> list[str]:
+        """One for each of the user's own data sets and methods that no planned job reads."""
+        files = {Path(file) for job in self.jobs.values() for file in job.files}
+        own = {f"datasets.{name}": data.path for name, data in self.config.datasets.items()}
+        own |= {f"methods.{name}": method.file for name, method in self.config.methods.items()}
+        return [
+            f"config: {key} is not used by any study in `studies`"
+            for key, path in own.items()
+            if not any(file.is_relative_to(path.expanduser()) for file in files)
+        ]
+
+    def _record(self, names: Sequence[str]) -> dict[str, Any]:
+        """The config for a shared report, without what only describes this machine."""
+        return shareable(self.config.model_dump(exclude={"data_dir", "gpu_partition"})) | {
+            "studies": list(names),
+            "settings": _restricted(shareable(self._settings), self.config.settings),
+        }
 
 
 def plan_workflow(
-    values: Mapping[str, Any],
-    runs_here: bool = True,
-    environment: Path | None = None,
+    values: Mapping[str, Any], runs_here: bool = True, environment: Path | None = None
 ) -> Workflow:
     """Check the config `values` and plan the studies.
 
@@ -66,34 +129,17 @@ def plan_workflow(
             resolve_device(config.device)
         except RuntimeError as error:
             raise ConfigError(f"config: {error}") from None
-
-    settings = {name: study.configure(config) for name, study in STUDIES.items()}
-    selected = config.studies or [name for name, study in STUDIES.items() if study.by_default]
-    sections = [STUDIES[name].summary(settings[name], config) for name in selected]
-    skipped = [study.about for name, study in STUDIES.items() if name not in selected]
-    # Where the data lie changes no result, and a shared report should not show local paths.
-    record = shareable(config.model_dump(exclude={"data_dir"})) | {
-        "studies": selected,
-        "settings": _restricted(shareable(settings), config.settings),
-    }
-    plan = Plan(Stages(SCRIPTS, checksum(environment) if environment else ""))
-    publication = plan.add(
-        Job("publish", "all", sections=sections, skipped=skipped, config=record, template=TEMPLATE)
-    )
-    reference = plan.add(Job("reference", "all", sections=sections, config=record))
-    return Workflow(config, plan.jobs, publication, reference, _unused(config, plan))
+    for folder in map(Path, (RESULTS, STORE)):
+        check_writable(folder)
+    return Workflow(config, Stages(SCRIPTS, checksum(environment) if environment else ""))
 
 
-def _unused(config: Config, plan: Plan) -> list[str]:
-    """A warning for each of the user's own data sets and methods that no job reads."""
-    files = {Path(file) for job in plan.jobs.values() for file in job.files}
-    own = {f"datasets.{name}": data.path for name, data in config.datasets.items()}
-    own |= {f"methods.{name}": method.file for name, method in config.methods.items()}
-    return [
-        f"config: {key} is not used by any study in `studies`"
-        for key, path in own.items()
-        if not any(file.is_relative_to(path.expanduser()) for file in files)
-    ]
+def check_writable(folder: Path) -> None:
+    if folder.exists() and not os.access(folder, os.W_OK):
+        raise ConfigError(
+            f"{folder.absolute()} is read-only: allow writing there, or run in another folder "
+            "with --directory FOLDER"
+        )
 
 
 def _restricted(values: Any, given: Any) -> Any:

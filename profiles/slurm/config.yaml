@@ -14,8 +14,9 @@ cores: 8
 
 # Your cluster's names, if its defaults do not do:
 # default-resources: {slurm_account: my_lab, slurm_partition: cpu}
+# Every GPU job goes to `gpu_partition` of config.yaml. For one rule:
 # set-resources:
-#   train: {slurm_partition: gpu, mem_mb: 16000}
+#   train: {mem_mb: 16000}
 
 # For a cluster without accounting:
 # slurm-status-command: squeue

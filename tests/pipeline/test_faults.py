@@ -151,7 +151,7 @@ def test_a_corrupt_file_is_named_and_blames_no_method(job):
     model = job("fit", FIT, x=1)
     Path(model, "x.npy").write_bytes(b"")
     code = "def main(out, model: Path):\n    with own_code(model): np.load(model / 'x.npy')"
-    with pytest.raises(SystemExit, match=f"{model}/x.npy is missing or corrupt .* delete {model} "):
+    with pytest.raises(SystemExit, match=f"{model}/x.npy is missing or corrupt; delete {model} "):
         job("use", code, model=model)
 
 

@@ -43,7 +43,19 @@ def overlap(a, b):
 
 def test_local_jobs_keep_to_their_cards_and_threads(tmp_path, snakemake, two_cards):
     snakefile = ROOT / "tests" / "probes" / "Snakefile"
-    snakemake(tmp_path, "-s", snakefile, "--cores", "4", "--retries", "1", "--config", "seed=0")
+    snakemake(
+        tmp_path,
+        "-s",
+        snakefile,
+        "--cores",
+        "4",
+        "--retries",
+        "1",
+        "--resources",
+        "gpu=2",
+        "--config",
+        "seed=0",
+    )
     seen = {
         path.parent.name.rsplit("-", 1)[0]: json.loads(path.read_text())
         for path in tmp_path.glob("results/store/*/*/seen.json")
@@ -80,6 +92,53 @@ def test_a_rule_that_needs_itself_is_not_grouped():
 
 def test_the_users_allocator_settings_override_ours(monkeypatch):
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=0")
-    variables = dict(word.split("=", 1) for word in job_variables("", 1, 0, []))
+    variables = job_variables("", 1, 0, [])
     tunables = dict(word.split("=") for word in variables["GLIBC_TUNABLES"].split(":"))
     assert tunables["glibc.malloc.hugetlb"] == "0" and "glibc.malloc.trim_threshold" in tunables
+
+
+def test_a_card_that_torch_cannot_use_is_named_and_holds_no_job_back(
+    tmp_path, snakemake, two_cards, monkeypatch
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-a")
+    output = snakemake(tmp_path, "-n", "--config", "scale=smoke", "studies=[clustering]")
+    assert "cannot use it" in output and "+cu126" in output and "gpu=1" not in output
+
+
+def test_one_setting_routes_every_gpu_job(tmp_path, snakemake):
+    options = ("-n", "--jobs", "9", "--default-resources", "slurm_partition=cpu", "--config")
+    output = snakemake(tmp_path, *options, "scale=smoke", "device=cuda", "gpu_partition=big")
+    asks = [line for line in output.splitlines() if "resources:" in line and "partition" in line]
+    assert sum("gpu=1" in line for line in asks) > 10
+    assert all(("gpu=1" in line) == ("slurm_partition=big" in line) for line in asks)
+
+
+def test_a_forked_job_is_like_a_fresh_one_and_ends_with_its_client(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import os, time, numpy\ndef main(wait: int = 0):\n"
+        "    print(os.getpid(), numpy.random.rand(), os.environ['WORD'], flush=True)\n"
+        "    time.sleep(wait)\n    raise SystemExit('refused')\n"
+    )
+    code = """
+import os, subprocess, sys
+from workflow_lib.pipeline import warm
+warm.start_server({"OMP_NUM_THREADS": "1"})
+for word, wait in (("a", 0), ("b", 600)):
+    job = subprocess.Popen([sys.executable, "-m", warm.__name__, "job.py", f'{{"wait": {wait}}}'],
+        env=os.environ | {"WORD": word}, stdout=subprocess.PIPE, text=True)
+    line = job.stdout.readline().strip()
+    job.kill() if wait else job.wait()
+    print(line, job.wait(), repr(job.stdout.read()))  # the pipe closes only when the fork has ended
+"""
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env=variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    first, second = map(str.split, done.stdout.splitlines())
+    assert first[2:] == ["a", "1", "''"] and second[2:] == ["b", "-9", "''"]
+    assert first[1] != second[1] and done.stderr == "refused\n"

@@ -21,14 +21,15 @@ class ConfigError(ValueError):
 class Config(Settings):
     """The top level of config.yaml."""
 
-    scale: Scale = "laptop"
-    studies: Several[str] | None = None
-    device: Device = "auto"
-    seed: int = Field(0, ge=0, lt=2**31)
-    data_dir: Path | None = None
-    datasets: dict[str, Dataset] = {}
-    methods: dict[str, Method] = {}
-    settings: dict[str, dict[str, Any]] = {}
+    scale: Scale = Field("laptop", description="Sizes, from a quick check to the sources' own")
+    studies: Several[str] | None = Field(None, description="null runs the default ones")
+    device: Device = Field("auto", description="On a cluster, only cuda is sure to get GPUs")
+    gpu_partition: str | None = Field(None, description="SLURM's partition for every GPU job")
+    seed: int = Field(0, ge=0, lt=2**31, description="Repeat r of a study uses seed + r")
+    data_dir: Path | None = Field(None, description="The full data sets; null downloads them")
+    datasets: dict[str, Dataset] = Field({}, description="Your own data, by name")
+    methods: dict[str, Method] = Field({}, description="Your own methods, by name")
+    settings: dict[str, dict[str, Any]] = Field({}, description="Changes to single studies")
 
     @field_validator("data_dir")
     @classmethod

@@ -11,12 +11,17 @@ from workflow_lib.pipeline.gpus import OFFERED
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the workflow inside the package; a checkout, beside it.
 ROOT = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+CONDA_FILE = ROOT / "envs" / "latentbench.yaml"
 # By default glibc hands large freed blocks back to the kernel, and every training step then faults
 # them in again. Other C libraries ignore this.
 ALLOCATOR = (
     "glibc.malloc.hugetlb=1",
     f"glibc.malloc.mmap_threshold={2**25}",
     f"glibc.malloc.trim_threshold={2**28}",
+)
+THREADS = (
+    *(f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL")),
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
 
 
@@ -31,12 +36,11 @@ def library_path(isolated: bool) -> str:
     return str(folder)
 
 
-def job_variables(library: str, threads: int, gpu: int, cards: Sequence[str]) -> list[str]:
-    """Assignments for `env`. Snakemake itself limits the threads of torch and BLAS."""
+def job_variables(library: str, threads: int, gpu: int, cards: Sequence[str]) -> dict[str, str]:
     tunables = filter(None, [*ALLOCATOR, os.environ.get("GLIBC_TUNABLES")])  # the last one counts
-    return [
-        f"PYTHONPATH={library}",
-        f"GLIBC_TUNABLES={':'.join(tunables)}",
-        f"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS={threads}",
-        f"{OFFERED}={' '.join(cards)}" if gpu else "CUDA_VISIBLE_DEVICES=",
-    ]
+    return {
+        "PYTHONPATH": library,
+        "GLIBC_TUNABLES": ":".join(tunables),
+        **dict.fromkeys(THREADS, str(threads)),
+        **({OFFERED: " ".join(cards)} if gpu else {"CUDA_VISIBLE_DEVICES": ""}),
+    }

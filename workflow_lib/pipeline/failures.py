@@ -3,6 +3,7 @@
 A fault of the machine or a bug is not: it stops the job, and leaves nothing behind.
 """
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -40,6 +41,17 @@ def upstream(value: Any) -> Iterator[str]:
             yield from upstream(item)
     elif isinstance(value, str) and value.startswith(f"{STORE}/"):
         yield value
+
+
+def behind(job: Path) -> list[Path]:
+    """The folders of all jobs that a finished `job` rests on, as far as they are still there."""
+    found, seen = [job], {job}
+    for folder in found:
+        if (record := folder / "arguments.json").exists():
+            needed = dict.fromkeys(map(Path, upstream(json.loads(record.read_bytes()))))
+            found += [path for path in needed if path not in seen]
+            seen.update(needed)
+    return found[1:]
 
 
 def without(value: Any, failed: set[str]) -> Any:

@@ -28,6 +28,20 @@ def find_cards() -> list[str]:
     return [card for card in chosen.replace(",", " ").split() if card != "-1"]
 
 
+def unusable() -> str | None:
+    """Why PyTorch cannot use this machine's cards, and the cure; None if it can."""
+    code = "import torch; print(torch.__version__); torch.ones(1, device='cuda').sum().item()"
+    probe = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
+    if not probe.returncode:
+        return None
+    version = probe.stdout.strip()
+    return (
+        f"nvidia-smi lists a GPU, but torch {version} cannot use it, so this run uses the CPU's "
+        "cores. PyPI's build needs driver 580 or later; for an older driver or card, install the "
+        f"wheel torch=={version.partition('+')[0]}+cu126 as pytorch.org describes."
+    )
+
+
 @contextmanager
 def own_card(cards: Sequence[str]) -> Iterator[None]:
     """Wait for one of `cards` that no job of this user holds, and make it the only one visible.

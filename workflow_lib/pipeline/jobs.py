@@ -92,6 +92,16 @@ class Plan:
         return self.jobs[name]
 
 
+def label_of(folder: Path) -> str:
+    """A job's name without its hash."""
+    return folder.name.rsplit("-", 1)[0]
+
+
+def final_name(out: Path) -> Path:
+    """The name that a job's `out` takes on success."""
+    return out.with_name(label_of(out).removeprefix(".partial-"))
+
+
 def _plain(value: Any, replace: Callable[[Job | Path], str]) -> Any:
     """`value` as JSON data, with each job or file replaced by a string."""
     if isinstance(value, Job | Path):

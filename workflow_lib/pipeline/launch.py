@@ -1,6 +1,7 @@
 """Runs a rule's script: `python -m workflow_lib.pipeline.launch SCRIPT ARGUMENTS [OUTPUT]`.
 
 ARGUMENTS is JSON, or `-` to read it from standard input, where no limit on its length applies.
+There a second line may give the planned checksums of the job's input files.
 """
 
 import gc
@@ -20,12 +21,14 @@ from pydantic import validate_call
 
 from workflow_lib.evaluation.claims import Failure, StudyRun
 from workflow_lib.methods import is_failure, is_fault
-from workflow_lib.pipeline.checksums import damaged, seal
+from workflow_lib.pipeline.checksums import damaged, seal, unchanged
 from workflow_lib.pipeline.failures import OPTIONAL, Outcome, upstream, without
 from workflow_lib.pipeline.gpus import OFFERED, own_card
+from workflow_lib.pipeline.jobs import label_of
+from workflow_lib.pipeline.usage import measure_self
 
 
-def launch(script: str, arguments: str, output: str | None = None) -> None:
+def launch(script: str, arguments: str, output: str | None = None, inputs: str = "") -> None:
     """Call the script's `main(out, **arguments)`; JSON `arguments` become its annotated types.
 
     `out` is a temporary folder that takes the name `output` only once `main` has returned, so
@@ -37,6 +40,7 @@ def launch(script: str, arguments: str, output: str | None = None) -> None:
     gc.freeze()
     gc.enable()
     values = json.loads(arguments)
+    _refuse_damage(values)
     if output is None:
         main(**values)
         return
@@ -50,11 +54,14 @@ def launch(script: str, arguments: str, output: str | None = None) -> None:
         resume.mkdir(exist_ok=True)
         values["resume"] = resume
     try:
-        if folder.parent.name == "summarise":
-            _summarise(main, out, values)
-        else:
-            _run(main, out, values, f"{Path(script).stem} {folder.name.rsplit('-', 1)[0]}")
+        with unchanged(json.loads(inputs or "{}")):
+            if folder.parent.name == "summarise":
+                _summarise(main, out, values)
+            else:
+                _run(main, out, values, f"{Path(script).stem} {label_of(folder)}")
+        _refuse_damage(values)
         (out / "arguments.json").write_text(arguments, encoding="utf-8")
+        measure_self(out)
         seal(out)
         out.rename(folder)
     finally:
@@ -84,18 +91,10 @@ def _inherited(values: dict[str, Any]) -> tuple[set[str], list[Failure]]:
     return failed, list(failures.values())
 
 
-def _call(main: Callable[..., None], out: Path, values: dict[str, Any]) -> None:
-    """If `main` fails, first look for the cause in its inputs."""
-    try:
-        main(out, **values)
-    except Exception as error:
-        for folder in set(upstream(values)):
-            for path in damaged(Path(folder)):
-                raise SystemExit(
-                    f"{path} is missing or corrupt ({type(error).__name__}: {error}); "
-                    f"delete {folder} and run again"
-                ) from error
-        raise
+def _refuse_damage(values: dict[str, Any]) -> None:
+    for folder in set(upstream(values)):
+        for path in damaged(Path(folder)):
+            raise SystemExit(f"{path} is missing or corrupt; delete {folder} and run again")
 
 
 def _run(main: Callable[..., None], out: Path, values: dict[str, Any], job: str) -> None:
@@ -106,7 +105,7 @@ def _run(main: Callable[..., None], out: Path, values: dict[str, Any], job: str)
     stopped = not failed.isdisjoint(upstream(values))
     if not stopped:
         try:
-            _call(main, out, values)
+            main(out, **values)
         except Exception as error:
             if not is_failure(error):
                 raise
@@ -125,13 +124,13 @@ def _summarise(main: Callable[..., None], out: Path, values: dict[str, Any]) -> 
     """Write a section from the jobs that are left or, if they are too few, just their rows."""
     failed, failures = _inherited(values)
     if not failures:
-        _call(main, out, values)
+        main(out, **values)
         return
     study = StudyRun(**values["study"])
     limits = [*study.limits, "some jobs gave no result"]
     study = study.model_copy(update={"failures": failures, "limits": limits})
     try:
-        _call(main, out, without(values, failed) | {"study": study})
+        main(out, **without(values, failed) | {"study": study})
     except Exception as error:
         if is_fault(error):
             raise
@@ -144,6 +143,7 @@ def _summarise(main: Callable[..., None], out: Path, values: dict[str, Any]) -> 
 
 if __name__ == "__main__":
     script, arguments, *output = sys.argv[1:]
+    arguments, _, inputs = (sys.stdin.read() if arguments == "-" else arguments).partition("\n")
     with own_card(os.environ.get(OFFERED, "").split()):
-        launch(script, sys.stdin.read() if arguments == "-" else arguments, *output)
+        launch(script, arguments, output[0] if output else None, inputs.strip())
     gc.freeze()  # else exiting collects all that the job imported late, such as torch's optimisers

@@ -1,7 +1,7 @@
 """What jobs ask of a scheduler beyond their rules' own figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from workflow_lib.pipeline.jobs import PlannedJob
 
@@ -9,9 +9,9 @@ SHORT = 10  # minutes: on a cluster such jobs share a submission
 LONG = 240  # minutes: a retry asks for more time up to this, as queues have limits
 
 
-def growing(first: int, most: float = float("inf")) -> Callable[..., float]:
+def grown(first: int, attempt: int, most: float = float("inf")) -> float:
     """A resource that doubles with each retry, up to `most`."""
-    return lambda wildcards, attempt: max(first, min(first * 2 ** (attempt - 1), most))
+    return max(first, min(first * 2 ** (attempt - 1), most))
 
 
 def groupable(jobs: Collection[PlannedJob]) -> set[str]:

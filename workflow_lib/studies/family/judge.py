@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from workflow_lib.augmentation.arms import Part, TrainingSet
@@ -50,7 +50,7 @@ def train_judge(
     )
     data = TrainingSet([Part(splits.train, np.arange(len(splits.train)))])
     fitted = fit_network(build, data, training, seed, device)
-    save_file(next(fitted.network.children()).state_dict(), folder / "judge.safetensors")
+    (folder / "judge.safetensors").write_bytes(save(next(fitted.network.children()).state_dict()))
     return 100 * float(np.mean(fitted(splits.test.x) == splits.test.y))
 
 
