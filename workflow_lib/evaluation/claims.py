@@ -25,6 +25,7 @@ class Claim(Settings):
     quantity: str  # what is measured once in each repeat
     above: float | None = None
     below: float | None = None
+    evidence: str = ""  # the name of the study's table or figure that shows it
 
     def describe_range(self) -> str:
         limits = (("above", self.above), ("below", self.below))
@@ -67,6 +68,7 @@ class About(Settings):
     name: str
     title: str
     description: str
+    question: str = ""  # in one plain sentence; the first finding answers it
     claims: dict[str, Claim] = {}
 
 

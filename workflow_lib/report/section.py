@@ -14,6 +14,7 @@ class Exhibit(BaseModel):
     caption: str
     cells: list[list[str]] | None = None
     headline: bool = False  # a figure to keep with the reference results
+    source: str = ""  # its counterparts in the sources, separated by semicolons
 
 
 class Section(BaseModel):

@@ -38,15 +38,22 @@ class SectionWriter:
         """A sentence for the top of the report, computed from the results."""
         self.section.findings.append(text)
 
-    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
+    def table(self, name: str, table: pd.DataFrame, caption: str, source: str = "") -> None:
+        """`source` is what it stands for in a source, such as "Paper, Table 1"."""
         name = f"{self.study.about.name}_{name}"
         write_table(table, self.folder / "tables", name)
-        self.section.exhibits.append(Exhibit(name=name, caption=caption, cells=cells(table)))
+        self.section.exhibits.append(
+            Exhibit(name=name, caption=caption, cells=cells(table), source=source)
+        )
 
-    def figure(self, name: str, figure: Figure, caption: str, headline: bool = False) -> None:
+    def figure(
+        self, name: str, figure: Figure, caption: str, headline: bool = False, source: str = ""
+    ) -> None:
         name = f"{self.study.about.name}_{name}"
         save_figure(figure, self.folder / "figures", name)
-        self.section.exhibits.append(Exhibit(name=name, caption=caption, headline=headline))
+        self.section.exhibits.append(
+            Exhibit(name=name, caption=caption, headline=headline, source=source)
+        )
 
     def claim(
         self, key: str, values: ArrayLike, trials: int | None = None, limit: str | None = None
