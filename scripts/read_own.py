@@ -1,4 +1,4 @@
-"""Read an entry of `datasets` into `Data`. Without a `path`, read an embedded example."""
+"""Read an entry of `datasets` into `Data`. Without `files`, read an embedded example."""
 
 from pathlib import Path
 
@@ -7,10 +7,10 @@ from workflow_lib.data.own.loading import read_dataset
 from workflow_lib.data.settings import Dataset, Reading, told
 
 
-def main(out: Path, path: Path | None, annotations: Path | None, options: Reading) -> None:
-    path = path or write_example(out)
+def main(out: Path, files: dict[str, Path], options: Reading) -> None:
+    files = files or {"path": write_example(out)}
     with told():
-        data = read_dataset(Dataset(path=path, annotations=annotations, **options.model_dump()))
+        data = read_dataset(Dataset.model_validate(files | options.model_dump()))
     for note in data.notes:
-        print(f"{path.name}: {note}")
+        print(f"{data.source}: {note}")
     data.save(out)

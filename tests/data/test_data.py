@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from workflow_lib.data.readers import read_idx, read_source
+from workflow_lib.data.idx import read_idx
+from workflow_lib.data.readers import read_source
 from workflow_lib.data.sources import SOURCES
 from workflow_lib.data.splits import draw_per_class
 from workflow_lib.linear.pca import Whitening
@@ -84,7 +85,7 @@ def test_a_wrong_checksum_leaves_nothing(server, tmp_path):
 )
 def test_a_corrupt_file_is_named(tmp_path, content):
     (tmp_path / "digits.gz").write_bytes(content)
-    with pytest.raises(ValueError, match=r"digits\.gz is not a whole"):
+    with pytest.raises(ValueError, match=r"digits\.gz cannot be read as an IDX"):
         read_idx(tmp_path / "digits.gz")
 
 

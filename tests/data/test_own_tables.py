@@ -18,7 +18,7 @@ from workflow_lib.data.own import limits, texts
 from workflow_lib.data.own.cells import readings
 from workflow_lib.data.own.table import Table
 from workflow_lib.data.own.tables import read_table
-from workflow_lib.data.own.texts import Line, columns_of
+from workflow_lib.data.settings import Reading
 
 pytestmark = pytest.mark.filterwarnings("ignore::workflow_lib.data.DataWarning")
 RNG = np.random.default_rng(0)
@@ -297,7 +297,7 @@ def test_categories_missing_values_and_constants(save):
     np.testing.assert_equal(found["sex=M"].to_numpy(), [0, 1, 0, 1, 0, 1])
     np.testing.assert_equal(found["site=x"].to_numpy(), [1, 0, 0, 1, np.nan, 0])
     np.testing.assert_equal(found["dose"].to_numpy(), [1.5, np.nan, np.nan, np.nan, 2, 3])
-    assert all(word in str(data.notes) for word in ("6 values are missing", "Constant", "'day'"))
+    assert all(word in str(data.notes) for word in ("4 values are missing", "Constant", "'day'"))
 
 
 def test_smiles(save):
@@ -350,21 +350,77 @@ TOKENS += [
 
 
 @pytest.mark.parametrize("token", TOKENS)
-def test_a_column_in_bulk_reads_as_its_cells_do_one_by_one(token):
+def test_a_column_in_bulk_reads_as_its_cells_do_one_by_one(token, tmp_path):
     cells = ["0.25"] * 20 + [token]
-    (bulk,) = columns_of([Line(cell) for cell in cells], 1)
-    table = Table(Path("t"), ["a", "b"], [bulk, np.array(cells, object)], np.arange(21))
-    np.testing.assert_equal(table.parse("a"), table.parse("b"))
+    (tmp_path / "t.csv").write_text("a,b\n" + "".join(f"1,{cell}\n" for cell in cells), "utf-8")
+    single = Table.of(Path("t"), {"b": np.array(cells, object)}, Reading())
+    np.testing.assert_equal(read_table(tmp_path / "t.csv").parse("b"), single.parse("b"))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_are_split_as_the_csv_module_splits_them(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(texts, "_BLOCK", 1)
-    monkeypatch.setattr(texts, "_FEWEST_ROWS", 64)
     words = ["a", "b c", "d,e", 'f"g', "h\ni", "j\n\nk", "", "é", "1.5"]
     rows = [[f"r{i}", *np.random.default_rng([seed, i]).choice(words, 3)] for i in range(150)]
     (tmp_path / "t.csv").write_text(content := text(rows), encoding="utf-8")
     table = read_table(tmp_path / "t.csv", ["kind"])
-    assert list(map(list, zip(*(column.tolist() for column in table.columns), strict=True))) == rows
+    assert list(map(list, zip(*map(table.column, range(4)), strict=True))) == rows
     reader = csv.reader(io.StringIO(content))
     assert table.lines.tolist() == [reader.line_num for _ in reader][1:]
+
+
+@pytest.mark.parametrize("label", ["kind", None])
+@pytest.mark.parametrize(
+    "names", [("Mean", "SD", "Min", "Max"), ("Moyenne", "Écart", "Bas", "Haut")]
+)
+def test_summary_rows_are_skipped_by_name_or_by_value(save, names, label):
+    figures = np.round([X.mean(0), X.std(0, ddof=1), X.min(0), X.max(0)], 2).tolist()
+    rows = ROWS + [[*values, name] for name, values in zip(names, figures, strict=True)]
+    for order in ([0, 1, 2, 3], [3, 0, 1, 2]):
+        content = text([[row[i] for i in order] for row in rows], [HEADER[i] for i in order])
+        data = load(save(content), label, features=HEADER[:3])
+        np.testing.assert_allclose(data.x, X)
+
+
+def test_a_person_called_max_is_no_summary(save):
+    assert len(load(save("name,a,b\nAda,1,2\nBo,2,5\nMax,3,3\n"))) == 3
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_large_whole_measurements_are_kept(save, place):
+    for values in (RNG.integers(150_000, 450_000, 24), np.sort(RNG.integers(20_000, 90_000, 24))):
+        assert with_column(save, "platelets", values, place).features[place] == "platelets"
+
+
+def test_a_table_of_quoted_words_without_a_header(save):
+    words = RNG.choice(["'low'", "'high'", "'0-2'"], (40, 4))
+    rows = [",".join([*row, ("'-1'", "'1'")[i % 2]]) for i, row in enumerate(words)]
+    data = load(save("\n".join(rows)), 5)
+    assert len(data) == 40 and data.classes == ["-1", "1"] and "No header" in data.notes[0]
+    assert data.columns[0].levels == ("0-2", "high", "low")
+    assert len(load(save("\n".join(["a,b,c,d,e", *rows])))) == 40
+
+
+def test_codes_that_mix_numbers_and_words_are_left_out(save):
+    tickets = [f"PC {17590 + i}" if i % 4 == 0 else str(113_800 + 37 * i) for i in range(24)]
+    assert_clean(with_column(save, "ticket", tickets))
+
+
+def test_arff(save):
+    head = "% a remark\n@RELATION r\n@attribute größe REAL\n@ATTRIBUTE 'b' numeric\n"
+    head += "@attribute c\treal\n@attribute kind {ant,bee,café}\n\n@DATA\n"
+    assert_clean(load(save(head + CLEAN.partition("\n")[2] + "%\n", "a.arff"), "kind"))
+    coded = "@attribute a {1,2,3}\n@attribute b real\n@data\n1,?\n2,0.5\n3,1\n"
+    assert load(save(coded, "a.arff")).features == ["a=1", "a=2", "a=3", "b"]
+
+
+def test_classes_that_yaml_read_as_truth_values(save):
+    answers = ["Yes", "no", "maybe"] * 8
+    data = with_column(save, "y", answers, label="y", classes=[True, False])
+    assert data.classes == ["no", "Yes"] and len(data) == 16
+    data = with_column(
+        save, "y", answers, label="y", classes={"ill": True, "well": [False, "maybe"]}
+    )
+    assert data.labels == ["ill", "well", "well"] * 8
+    with pytest.raises(DataError, match="put quotes around yes, no"):
+        load(save(CLEAN), "kind", classes=[True, False])

@@ -1,10 +1,8 @@
 """Data sources, readers and splits. Importing this package imports nothing heavy."""
 
-import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workflow_lib.data.settings import DataError, Dataset, DataWarning
+from workflow_lib.data.settings import DataError, DataWarning
 
 if TYPE_CHECKING:
     from workflow_lib.data.own.data import Data
@@ -12,18 +10,18 @@ if TYPE_CHECKING:
 __all__ = ["DataError", "DataWarning", "load"]
 
 
-def load(path: Path | str, label: str | int | None = None, **options: Any) -> "Data":
+def load(path: Any, label: Any = None, **options: Any) -> "Data":
     """Read a table, an array file or a folder of images. No code in it is ever run.
+
+    `path` may also be an array, a sparse matrix, a data frame or an AnnData object. Then `label`,
+    `group` and `split` may be vectors.
 
     `options` are the keys of a `datasets` entry, such as `group` and `id`: see `Dataset`. Whatever
     was left out, merged or guessed is in the result's `notes`, each also a `DataWarning`. A file
     that cannot be read with certainty raises a `DataError`, which names the place and the cure.
     """
-    from workflow_lib.data.own.loading import read_dataset
+    from workflow_lib.data.own.memory import as_data
 
-    if not Path(path).expanduser().exists():
-        raise DataError(f"{path}: there is no such file or folder")
-    data = read_dataset(Dataset.model_validate({"path": path, "label": label, **options}))
-    for note in data.notes:
-        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=2)
+    data = as_data(path, label, options.pop("group", None), **options)
+    data.warn()
     return data

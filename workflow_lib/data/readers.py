@@ -1,32 +1,19 @@
 """Readers that turn a source's files into splits."""
 
-import gzip
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
 
+from workflow_lib.data.idx import read_idx
 from workflow_lib.data.sources import DOWNLOADED
 from workflow_lib.data.splits import Samples, Splits
 
 EMBEDDED_TEST_SHARE = 5  # every fifth embedded digit is held out
 EMNIST_ROWS = 10_000  # of the Letters test file, which is sorted by label: a to m
-
-
-def read_idx(path: Path) -> np.ndarray:
-    """The array in a gzipped IDX file of unsigned bytes, the format of MNIST."""
-    try:
-        raw = gzip.decompress(path.read_bytes())
-        if raw[:3] != b"\0\0\x08" or len(raw) < 4:
-            raise ValueError("wrong header")
-        shape = np.frombuffer(raw, ">u4", count=raw[3], offset=4)
-        return np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes).reshape(shape)
-    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError) as error:
-        raise ValueError(f"{path} is not a whole gzipped IDX file of bytes: {error}") from error
 
 
 def _images(pixels: np.ndarray, labels: np.ndarray) -> Samples:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.data.readers import read_idx
+from workflow_lib.data.idx import read_idx
 from workflow_lib.data.splits import Samples, Splits, draw_per_class
 
 SIDE = 28

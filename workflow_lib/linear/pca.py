@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 NEGLIGIBLE = 1e-12  # a share of the variance that is rounding error
-FEW_FEATURES = 1000  # their covariance is cheap, however few the samples
+EXACT = 1200  # up to this many samples or features, every component costs less than a few
 BLOCK = 2048  # samples that are centred at once
 
 
@@ -20,28 +20,48 @@ def _scatter(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class PrincipalComponents:
-    """Every direction in which the data vary, by decreasing variance."""
+    """Directions in which the data vary, by decreasing variance."""
 
     mean: np.ndarray  # (features,)
     components: np.ndarray  # (rank, features), orthonormal rows
     variances: np.ndarray  # (rank,), the spectrum of the sample covariance
+    total: float  # the variance in all directions, kept or not
 
     @classmethod
-    def fit(cls, x: np.ndarray) -> "PrincipalComponents":
-        """Fit to `x` (n, features) through the smaller Gram matrix, so wide data are cheap."""
+    def fit(cls, x: np.ndarray, count: int | None = None) -> "PrincipalComponents":
+        """The first `count` components of `x` (n, features): by default all, and at most its rank.
+
+        They come from the smaller Gram matrix, so wide data are cheap. A few components of a large
+        matrix come from a randomised sketch. Each one's largest entry is positive.
+        """
         mean = x.mean(0, dtype=np.float64)
-        if wide := len(x) < x.shape[1]:
-            centred = x - mean
-        values, vectors = np.linalg.eigh(centred @ centred.T if wide else _scatter(x, mean))
-        kept = np.flatnonzero(values > NEGLIGIBLE * values.sum())[::-1]
-        values, vectors = values[kept], vectors[:, kept]
-        components = (vectors / np.sqrt(values)).T @ centred if wide else vectors.T
-        return cls(mean, components, values / (len(x) - 1))
+        if count and min(x.shape) > max(EXACT, 5 * count):
+            from sklearn.utils.extmath import randomized_svd
+
+            centred = x - mean.astype(np.result_type(x, np.float32))
+            _, singular, components = randomized_svd(centred, count, random_state=0)
+            values, total = singular.astype(float) ** 2, np.square(centred).sum(dtype=float)
+            kept = values > NEGLIGIBLE * total
+            values, components = values[kept], components[kept].astype(float)
+        else:
+            if wide := len(x) < x.shape[1]:
+                centred = x - mean
+            values, vectors = np.linalg.eigh(centred @ centred.T if wide else _scatter(x, mean))
+            kept = np.flatnonzero(values > NEGLIGIBLE * (total := values.sum()))[::-1][:count]
+            values, vectors = values[kept], vectors[:, kept]
+            components = (vectors / np.sqrt(values)).T @ centred if wide else vectors.T
+        signs = np.sign(components[np.arange(len(values)), np.abs(components).argmax(1)])
+        return cls(mean, components * signs[:, None], values / (len(x) - 1), total / (len(x) - 1))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each component's share of the total variance."""
+        return self.variances / self.total
 
     @property
     def cumulative(self) -> np.ndarray:
         """The share of the variance in the first 1, 2, … components."""
-        return self.variances.cumsum() / self.variances.sum()
+        return self.shares.cumsum()
 
     def count(self, share: float) -> int:
         """The fewest components that hold this share of the variance."""
@@ -67,20 +87,12 @@ class Whitening:
     @classmethod
     def fit(cls, x: np.ndarray, components: int) -> "Whitening":
         """Fit to training samples `x` (n, ...)."""
-        from sklearn.decomposition import PCA
-
-        flat = x.reshape(len(x), -1).astype(np.float64)
-        wide = flat.shape[1] > max(len(flat), FEW_FEATURES)
-        solver = "full" if wide else "covariance_eigh"
-        pca = PCA(min(components, *flat.shape), svd_solver=solver).fit(flat)
-        rank = int((pca.explained_variance_ratio_ > NEGLIGIBLE).sum())
-        if rank < components:
+        pca = PrincipalComponents.fit(x.reshape(len(x), -1), components)
+        if (rank := len(pca.variances)) < components:
             raise ValueError(
                 f"{components} components were asked for, but the training data span {rank}"
             )
-        deviations = np.sqrt(pca.explained_variance_)
-        mean = pca.mean_.reshape(x.shape[1:])
-        return cls(mean, pca.components_, deviations, pca.explained_variance_ratio_)
+        return cls(pca.mean.reshape(x.shape[1:]), pca.components, pca.variances**0.5, pca.shares)
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         """Samples (n, ...) to scores (n, k)."""

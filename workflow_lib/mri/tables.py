@@ -5,7 +5,6 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from workflow_lib.data.own import tables
 from workflow_lib.data.own.cells import MISSING, fold, listed
 from workflow_lib.data.settings import DataError
 from workflow_lib.mri.settings import Columns
@@ -70,6 +69,8 @@ def is_missing(cell: str) -> bool:
 
 def read_table(path: Path, named: Columns, needs: str = "participant") -> Table:
     """The columns that a cohort can use, of a table that must have the column `needs`."""
+    from workflow_lib.data.own import tables  # planning needs it only for a user's cohort
+
     if not path.is_file():
         raise DataError(f"there is no table {path}")
     if path.stat().st_size < 10_000 and len(path.read_bytes().strip().splitlines()) == 1:

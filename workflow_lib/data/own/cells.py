@@ -52,6 +52,8 @@ def tidy(cell: Cell) -> str:
         if not cell.isascii():
             cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
         text = " ".join(cell.split())
+        if text[:1] == "'" == text[1:][-1:]:  # as Weka and SQL quote
+            return text[1:-1].strip()
         return text[1:] if text[:2] in _DEFUSED else text
     return "" if cell != cell else f"{cell:.15g}"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workflow_lib.data.own.data import Data
+from workflow_lib.data.own.data import Data, dense
 
 MOST_DECIMALS = 6
 
@@ -19,7 +19,7 @@ def as_table(x: np.ndarray, data: Data) -> pd.DataFrame:
     columns, start = {}, 0
     for column in data.columns:
         part = slice(start, start := start + len(column.features))
-        values, known = x[:, part].astype(float), data.x[:, part]
+        values, known = x[:, part].astype(float), dense(data.x[:, part])
         if len(column.levels) == 2:
             values = np.hstack([1 - values, values])
         if column.levels:
@@ -44,7 +44,10 @@ def write_pictures(x: np.ndarray, data: Data, folder: Path) -> list[str]:
     import nibabel
     from PIL import Image
 
-    nifti, plain = data.affine is not None or x.ndim > 3, 0 <= data.x.min() <= data.x.max() <= 1
+    nifti = data.affine is not None or data.kind == "volumes"
+    plain = 0 <= data.x.min() <= data.x.max() <= 1
+    if data.channels > 1 and not plain:  # no common format holds colour as floats
+        x, plain = (x - data.x.min()) / np.ptp(data.x), True
     names = [
         f"{row + 1:05}.{'nii.gz' if nifti else 'png' if plain else 'tif'}" for row in range(len(x))
     ]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.data.own.arrays import Stored
 from workflow_lib.data.own.cells import fold, label_key, listed
-from workflow_lib.data.own.data import FILES
-from workflow_lib.data.own.features import looks_like_identifier
 from workflow_lib.data.own.images import IMAGES, NIFTI, read_images, read_volumes
 from workflow_lib.data.own.limits import MAX_CLASSES, check_size
+from workflow_lib.data.own.names import looks_like_identifier
+from workflow_lib.data.own.notes import Note
+from workflow_lib.data.own.stored import Stored
 from workflow_lib.data.own.table import Table
 from workflow_lib.data.own.tables import TABLES, extension, read_table
 from workflow_lib.data.settings import DataError, Dataset, visible_files
@@ -22,38 +22,37 @@ FOLDER = "folder"  # the column that holds the name of each file's own folder
 
 def read_folder(dataset: Dataset) -> Stored:
     folder, everything = dataset.path, visible_files(dataset.path)
-    files, notes = _choose(dataset, everything), []
+    files, notes = _choose(dataset, everything), list[str]()
     if unread := [p.name for p in everything if extension(p) in (".dcm", ".heic", ".pdf", ".svg")]:
         notes.append(
-            f"Skipped, as their format is not read: {len(unread):,}.{FILES}{listed(unread)}."
+            Note(f"Skipped, as their format is not read: {len(unread):,}.", _files(unread))
         )
     names = [path.relative_to(folder).as_posix() for path in files]
-    wanted = [name for name in (dataset.label, dataset.group, dataset.id) if name]
+    wanted = dataset.roles
     table = _find_table(dataset, everything, [name for name in wanted if fold(name) != FOLDER])
-    rows = None
+    group = None
     if table is not None:
-        rows = _match(table, names, dataset.id)
+        rows, column = _match(table, names, dataset.id)
         if lost := [name for name, row in zip(names, rows, strict=True) if row < 0]:
-            notes.append(
-                f"Left out, with no row in {table.path.name}: {len(lost):,}.{FILES}{listed(lost)}."
-            )
+            notes.append(Note(f"Left out, with no row in the table: {len(lost):,}.", _files(lost)))
         if spare := len(table) - len(set(rows[rows >= 0])):
-            notes.append(f"{spare:,} rows of {table.path.name} have no file.")
+            notes.append(f"{spare:,} rows of the table have no file.")
         kept = np.flatnonzero(rows >= 0)
         files, names, rows = [files[i] for i in kept], [names[i] for i in kept], rows[kept]
         table = table.take(rows)
+        group = np.array(table.text(column))
     parents = np.array([Path(name).parent.name for name in names], object)
     if table is None:
         table = Table.of(folder, {FOLDER: parents}, dataset)
         table.unit = "file"
     elif not table.has(FOLDER):
-        table.names, table.columns = [*table.names, FOLDER], [*table.columns, parents]
+        table = table.with_column(FOLDER, parents)
     for name in wanted:  # before the slow part
         table.find(name)
 
     read = read_volumes if extension(files[0]) in NIFTI else read_images
-    stored = read(folder, files, dataset.size)
-    stored.table, stored.names, stored.group = table, names, rows
+    stored = read(folder, files, dataset)
+    stored.table, stored.names, stored.group = table, names, group
     stored.notes += notes
     subjects = [re.search(r"(?:^|/)(sub-[a-zA-Z0-9]+)", name) for name in names]
     if all(subjects):  # BIDS
@@ -61,6 +60,10 @@ def read_folder(dataset: Dataset) -> Stored:
     elif 2 <= len(set(parents) - {""}) <= min(MAX_CLASSES, len(files) - 1):
         stored.label = FOLDER if fold(dataset.group or "") != FOLDER else None
     return stored
+
+
+def _files(names: Sequence[str]) -> str:
+    return f"The files: {listed(names)}."
 
 
 def _choose(dataset: Dataset, everything: Sequence[Path]) -> list[Path]:
@@ -104,8 +107,8 @@ def _find_table(dataset: Dataset, everything: Sequence[Path], wanted: list[str])
     return tables[0]
 
 
-def _match(table: Table, names: Sequence[str], id_column: str | None) -> np.ndarray:
-    """Each file's row, or -1, by the column that names the most files."""
+def _match(table: Table, names: Sequence[str], id_column: str | None) -> tuple[np.ndarray, int]:
+    """Each file's row, or -1, and the column that gave it: the one that names the most files."""
     keys = [_keys(name) for name in names]
     columns = [table.find(id_column)] if id_column else range(min(len(table.names), 200))
     roles = {table.find(n) for n in (table.options.label,) if n and table.has(n)}
@@ -132,7 +135,7 @@ def _match(table: Table, names: Sequence[str], id_column: str | None) -> np.ndar
             )
     matched = np.array([some[0] if some else -1 for some in found])
     table.notes.append(f"Files were matched to rows by the column '{table.title(column)}'.")
-    return matched
+    return matched, column
 
 
 def _keys(name: str) -> list[object]:

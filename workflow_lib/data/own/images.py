@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from workflow_lib.data.own.arrays import Stored
 from workflow_lib.data.own.limits import check_size, reading
-from workflow_lib.data.settings import DataError, Size
+from workflow_lib.data.own.resampling import Shape, in_unit_range, resample, shrunk, sides
+from workflow_lib.data.own.stored import LUMA, Stored
+from workflow_lib.data.settings import DataError, Reading, Size
 
-Shape = tuple[int, ...]
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 NIFTI = (".nii",)
 # Pillow goes by content and not by name, and would hand PostScript to an interpreter.
@@ -19,67 +19,43 @@ _DECODERS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _ORIENTATION = 274  # the EXIF tag; values above 4 swap the sides
 
 
-def resample(array: np.ndarray, shape: Shape) -> np.ndarray:
-    """Resize the last axes by linear interpolation, averaging over each new cell when shrinking."""
-    array = array.astype(np.float32, copy=False)
-    for axis, new in enumerate(shape, array.ndim - len(shape)):
-        if (old := array.shape[axis]) != new:
-            centres = (np.arange(new) + 0.5) * old / new - 0.5
-            gaps = np.abs(np.arange(old) - centres[:, None]) / max(1, old / new)
-            weights = np.maximum(0, 1 - gaps).astype(np.float32)
-            weights /= weights.sum(1, keepdims=True)
-            array = np.moveaxis(np.tensordot(weights, array, (1, axis)), 0, axis)
-    return array
-
-
-def shrunk(shape: Shape, size: Size) -> Shape:
-    """`shape` with its longest side at most `size`."""
-    longest = size[sum(side > 1 for side in shape) > 2] if isinstance(size, tuple) else size
-    factor = min(1, (longest or max(shape)) / max(shape))
-    return tuple(max(1, round(side * factor)) for side in shape)
-
-
-def in_unit_range(pixels: np.ndarray) -> np.ndarray:
-    """Unsigned 8- and 16-bit pixels divided by their largest possible value; others unchanged."""
-    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
-        return pixels.astype(np.float32) / np.iinfo(pixels.dtype).max
-    return pixels.astype(np.float32)
-
-
-def sides(shape: Shape) -> str:
-    return " × ".join(map(str, shape))
-
-
-def read_images(folder: Path, files: Sequence[Path], size: Size) -> Stored:
-    """Grey images (n, height, width)."""
+def read_images(folder: Path, files: Sequence[Path], options: Reading) -> Stored:
+    """Upright images (n, height, width), or (n, height, width, 3) if any is in colour."""
     from PIL import Image, ImageOps
 
-    shapes = []
+    shapes, channels = [], 1
     for path in files:
         with reading(path, "an image"), Image.open(path, formats=_DECODERS) as image:
             if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
                 raise DataError(f"{path} is a stack; save each plane alone, or the stack as NIfTI")
-            turned = image.format == "JPEG" and image.getexif().get(_ORIENTATION, 1) > 4
+            # Pillow gives a TIFF's size as already turned.
+            turned = image.format != "TIFF" and image.getexif().get(_ORIENTATION, 1) > 4
             shapes.append(image.size if turned else image.size[::-1])
-    stored, coloured = _allocate(folder, shapes, size), 0
+            if options.colour and Image.getmodebase(image.mode) != "L":
+                channels = 3
+    stored, coloured = _allocate(folder, shapes, options.size, channels), False
     for row, path in enumerate(files):
         with reading(path, "an image"), Image.open(path, formats=_DECODERS) as image:
             upright = ImageOps.exif_transpose(image)
             if upright.mode[0] in "IF":
-                pixels = in_unit_range(np.asarray(upright))
+                pixels = in_unit_range(np.asarray(upright))[None]
             else:
-                colours = in_unit_range(np.asarray(upright.convert("RGBA")))
-                coloured += bool(np.ptp(colours[..., :3], axis=-1).max() > 0.1)
-                pixels, alpha = in_unit_range(np.asarray(upright.convert("L"))), colours[..., 3]
+                layers = in_unit_range(np.asarray(upright.convert("RGBA"))).transpose(2, 0, 1)
+                pixels, alpha = layers[:3], layers[3]
+                grey = np.tensordot(LUMA, pixels, 1)[None]
+                coloured = coloured or np.ptp(pixels * alpha, axis=0).max() > 0.1
                 # Dark ink gets a white ground, and light ink a black one.
-                pixels = alpha * pixels + (1 - alpha) * ((alpha * pixels).sum() < alpha.sum() / 2)
-        stored.x[row] = resample(pixels, stored.x.shape[1:])
-    if coloured:
-        stored.notes.append(f"Colour was turned to grey in {coloured:,} of {len(files):,} images.")
+                ground = (1 - alpha) * ((alpha * grey).sum() < alpha.sum() / 2)
+                pixels = (alpha * (pixels if channels > 1 else grey) + ground).clip(0, 1)
+        stored.x[row] = resample(pixels, stored.x.shape[1:3]).transpose(1, 2, 0)
+    if coloured and channels > 1:
+        stored.channels = 3
+    else:
+        stored.x = stored.x.mean(3)
     return stored
 
 
-def read_volumes(folder: Path, files: Sequence[Path], size: Size) -> Stored:
+def read_volumes(folder: Path, files: Sequence[Path], options: Reading) -> Stored:
     """Volumes (n, x, y, z) turned to the nearest RAS orientation; single slices become images."""
     import nibabel
 
@@ -97,7 +73,7 @@ def read_volumes(folder: Path, files: Sequence[Path], size: Size) -> Stored:
             check_size(path, (1, *shape))
             axes = nibabel.io_orientation(images[-1].affine)[:, 0].argsort()
             shapes.append(tuple(shape[axis] for axis in axes))
-    stored, grids = _allocate(folder, shapes, size), []
+    stored, grids = _allocate(folder, shapes, options.size), []
     for row, (path, image) in enumerate(zip(files, images, strict=True)):
         with reading(path, "NIfTI"):
             voxels = np.asarray(image.dataobj, np.float32).reshape((*image.shape, 1)[:3])
@@ -117,13 +93,13 @@ def read_volumes(folder: Path, files: Sequence[Path], size: Size) -> Stored:
     return stored
 
 
-def _allocate(folder: Path, shapes: Sequence[Shape], size: Size) -> Stored:
+def _allocate(folder: Path, shapes: Sequence[Shape], size: Size, *channels: int) -> Stored:
     """Room for all files at the commonest shape."""
     usual, count = Counter(shapes).most_common(1)[0]
     if count == 1:
         usual = tuple(np.median(shapes, axis=0).astype(int).tolist())
     shape, notes = shrunk(usual, size), []
-    check_size(folder, (len(shapes), *shape), cure="shrink them with `size`")
+    check_size(folder, (len(shapes), *shape, *channels), cure="shrink them with `size`")
     if other := sum(found != usual for found in shapes):
         notes.append(
             f"{other:,} of {len(shapes):,} files have another size than {sides(usual)}, and were "
@@ -131,4 +107,4 @@ def _allocate(folder: Path, shapes: Sequence[Shape], size: Size) -> Stored:
         )
     if shape != usual:
         notes.append(f"Shrunk from {sides(usual)} to {sides(shape)}; `size` sets the longest side.")
-    return Stored(np.empty((len(shapes), *shape), np.float32), notes=notes)
+    return Stored(folder, np.empty((len(shapes), *shape, *channels), np.float32), notes=notes)

@@ -1,25 +1,40 @@
 """Finds the table in a grid of cells: its header, and what stands above and below it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.data.own.cells import MISSING, Cell, fold, is_number, listed, readings, tidy
+from workflow_lib.data.own.cells import (
+    MISSING,
+    Cell,
+    decimal_mark,
+    fold,
+    is_number,
+    listed,
+    readings,
+    tidy,
+)
 from workflow_lib.data.own.limits import MAX_CELLS, check_size
-from workflow_lib.data.own.table import Cells, Table
-from workflow_lib.data.own.texts import Line, columns_of
+from workflow_lib.data.own.summaries import summary_words
+from workflow_lib.data.own.table import Table
+from workflow_lib.data.own.texts import BETWEEN, Line, cells_of, numbers_of
 from workflow_lib.data.settings import DataError, Reading
 
 Rows = dict[int, Sequence[Cell]]  # by line number
 TITLE_ROWS = 100  # at most
-SUMMARIES = {"total", "totals", "sum", "mean", "average", "median", "sd", "std", "summe", "gesamt"}
+ENDS = 100  # columns at either end of a wider table that show its layout
 
 
 def find_table(
-    path: Path, rows: Rows, options: Reading, expect: Sequence[str], unit: str = "row"
+    path: Path,
+    rows: Rows,
+    options: Reading,
+    expect: Sequence[str],
+    unit: str = "row",
+    separator: str | None = None,
 ) -> Table:
     """`expect` names columns that the header probably has. Text files count in `unit` "line"."""
     rows = {line: row for line, row in rows.items() if any(map(tidy, row))}
@@ -36,8 +51,8 @@ def find_table(
     body = {line: row for line, row in rows.items() if line >= start + named and row != rows[start]}
     body = body if named else {line: row for line, row in rows.items() if line >= start}
     skipped = [line for line in rows if line not in body and line != start]
-    while len(body) > 1 and _is_footer(body, header, expect):
-        skipped.append(body.popitem()[0])
+    while len(body) > 1 and (count := _footers(body, header, expect)):
+        skipped += [body.popitem()[0] for _ in range(count)]
     if not body:
         raise DataError(f"{path} has no rows below its header, {unit} {start}; check `header`")
 
@@ -50,41 +65,85 @@ def find_table(
         _check_lengths(path, body, min(usual, _reach(header) or usual), width)
     width = max(width, *lengths)
     check_size(path, (len(body), width), MAX_CELLS)
-    grid = _columns(list(body.values()), width)
     header += [""] * (width - len(header))
-    used = [i for i in range(width) if header[i] or any(map(tidy, grid[i]))]
+    mark = options.decimal or decimal_mark(_some_cells(list(body.values())))
+    # Where commas or tabs part the cells, a lone point is a decimal point.
+    values, cells, raw = _columns(
+        [*body.values()], width, mark or (None if separator == ";" else ".")
+    )
+    used = [
+        i
+        for i in range(width)
+        if header[i]
+        or (any(map(tidy, cells[i])) if i in cells else not np.isnan(values[:, i]).all())
+    ]
     names = [header[i] if named else str(count) for count, i in enumerate(used, 1)]
     notes = []
     if skipped:
         notes.append(f"Skipped as titles, totals or footnotes: {unit} {listed(sorted(skipped))}.")
     if not named and options.header is None:
         notes.append("No header was found, so the columns are named 1, 2, …; else set `header`.")
-    columns = [grid[i] for i in used]
-    return Table(path, names, columns, np.array(list(body)), options, notes, unit)
+    return Table(
+        path,
+        names,
+        values if len(used) == width else values[:, used],
+        {index: cells[place] for index, place in enumerate(used) if place in cells},
+        np.array(list(body)),
+        options,
+        notes,
+        unit,
+        separator,
+        raw,
+        [*used, width],
+        mark=mark,
+        named=named,
+    )
 
 
-def _columns(rows: list[Sequence[Cell]], width: int) -> Sequence[Cells]:
-    if lines := [row for row in rows if isinstance(row, Line)]:
-        return columns_of(lines, width)
+def _some_cells(rows: list[Sequence[Cell]]) -> set[Cell]:
+    """About 2,000 of the cells that could prove a decimal mark."""
+    some = rows[:: max(1, len(rows) * min(len(rows[0]), 2 * ENDS) // 2000)]
+    return {cell for row in some for cell in _ends(row) if isinstance(cell, str)}
+
+
+def _columns(
+    rows: list[Sequence[Cell]], width: int, mark: str | None
+) -> tuple[np.ndarray, dict[int, np.ndarray], np.ndarray | None]:
+    """The `values`, `cells` and `raw` of a `Table`. Short rows are filled up with empty cells."""
+    if lines := [row.text + BETWEEN * (width - len(row)) for row in rows if isinstance(row, Line)]:
+        middle = lines[len(lines) // 2].split(BETWEEN)
+        likely = np.array([cell[:1] in "0123456789+-.,N?n" for cell in middle])
+        values, plain = numbers_of(lines, likely, mark)
+        return (
+            values,
+            cells_of(lines, np.flatnonzero(~plain).tolist(), width),
+            np.array(lines, object),
+        )
     grid = np.full((len(rows), width), "", object)
     for cells, row in zip(grid, rows, strict=True):
         cells[: len(row)] = row
-    return list(grid.T)
+    return np.full(grid.shape, np.nan), dict(enumerate(grid.T)), None
+
+
+def _ends(row: Sequence[Cell]) -> list[Cell]:
+    cells = list(row)
+    return cells if len(cells) <= 2 * ENDS else cells[:ENDS] + cells[-ENDS:]
 
 
 def _filled(row: Sequence[Cell]) -> set[int]:
     return {i for i, cell in enumerate(row) if tidy(cell)}
 
 
-def _reach(row: Sequence[Cell]) -> int:
-    return max(_filled(row), default=-1) + 1
+def _reach(row: list[str]) -> int:
+    return next((i + 1 for i in reversed(range(len(row))) if tidy(row[i])), 0)
 
 
 def _find_header(rows: Rows, expect: Sequence[str]) -> tuple[int, bool]:
     """The table's first line, and whether it is a header."""
     lines = list(rows)
-    count = max(3, min(50, 20_000 // len(rows[lines[-1]])))
-    sample = [rows[line] for line in lines[len(lines) // 2 :][:count]]
+    count = max(3, min(50, 2000 // len(rows[lines[-1]])))
+    sample = [_ends(rows[line]) for line in lines[len(lines) // 2 :][:count]]
+    whole, rows = rows, {line: _ends(rows[line]) for line in lines[: TITLE_ROWS + 1]}
     filled = Counter(i for row in sample for i in _filled(row))
     used = {i for i, times in filled.items() if 2 * times > len(sample)}
     numeric = Counter(i for row in sample for i, cell in enumerate(row) if is_number(cell))
@@ -115,9 +174,24 @@ def _find_header(rows: Rows, expect: Sequence[str]) -> tuple[int, bool]:
         names = [fold(cell) for cell in rows[line] if tidy(cell)]
         if len(set(names)) >= len(_filled(rows[start])):
             start = line
-    if words(start) or not numbers:
-        return start, True
+    if not numbers or words(start):
+        below = [whole[line] for line in lines if line > start][
+            : max(3, 20_000 // len(whole[start]))
+        ]
+        return start, not _recurs(
+            rows[start], [_ends(row) for row in below if row != whole[start]], numbers
+        )
     return start, _is_axis(rows[start], numbers) and not _is_axis(sample[-1], numbers)
+
+
+def _recurs(row: Sequence[Cell], below: list[list[Cell]], numbers: set[int]) -> bool:
+    """Whether a row is a sample of categories: most of its words stand again in their columns."""
+    if numbers & {
+        i for i, cell in enumerate(row) if fold(cell) not in MISSING and not is_number(cell)
+    }:
+        return False
+    again = [any(other[i : i + 1] == [cell] for other in below) for i, cell in enumerate(row)]
+    return 2 * sum(again) > len(again)
 
 
 def _is_axis(row: Sequence[Cell], numbers: set[int]) -> bool:
@@ -128,14 +202,18 @@ def _is_axis(row: Sequence[Cell], numbers: set[int]) -> bool:
     return counts if len(values) < 10 else all(a < b for a, b in pairwise(values))
 
 
-def _is_footer(body: Rows, header: list[str], expect: Sequence[str]) -> bool:
-    """Whether the last row is a total, or a lone remark below a wider table."""
-    first, last = next(iter(body.values())), next(reversed(body.values()))
-    place = min(_filled(last))
-    word = fold(last[place]).rstrip(":")
-    labels = set(map(fold, header[place : place + 1])) & set(map(fold, expect))
-    if word == "total" or (word in SUMMARIES and not labels):  # "average" may be a class
-        return sum(row[place : place + 1] == [last[place]] for row in body.values()) == 1
+def _footers(body: Rows, header: list[str], expect: Sequence[str]) -> int:
+    """How many of the last rows are named as summaries; else 1 for a remark below a wider table."""
+    first, last = (_ends(next(rows)) for rows in (iter(body.values()), reversed(body.values())))
+    place = min(_filled(last), default=0)
+    is_label = bool(set(map(fold, header[place : place + 1])) & set(map(fold, expect)))
+
+    def cells() -> Iterator[str]:
+        return (fold(next(islice(row, place, None), "")) for row in reversed(body.values()))
+
+    count = summary_words(islice(cells(), len(body) - 1), is_label)
+    if count and set(islice(cells(), count)).isdisjoint(islice(cells(), count, None)):
+        return count
     text = tidy(last[place])
     remark = " " in text or text.startswith(("#", "*"))
     return len(_filled(last)) == 1 and len(_filled(first)) > 2 and remark and not readings(text)

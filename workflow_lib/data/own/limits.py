@@ -11,13 +11,14 @@ from workflow_lib.data.settings import DataError
 
 MAX_SAMPLES = 100_000
 MAX_VALUES = 200_000_000  # of an array, or of a folder's images after shrinking
+MAX_STORED = 400_000_000  # of a sparse matrix, not counting its zeros
 MAX_CELLS = 50_000_000  # of a table
 MAX_BYTES = 200_000_000  # of a text table or a workbook, uncompressed
 MAX_CLASSES = 100
 
 
 def check_size(
-    path: Path, shape: Sequence[int], most: int = MAX_VALUES, cure: str = "save a subset"
+    path: Path | str, shape: Sequence[int], most: int = MAX_VALUES, cure: str = "save a subset"
 ) -> None:
     if shape[0] > MAX_SAMPLES:
         raise DataError(
@@ -37,8 +38,9 @@ def check_bytes(path: Path, size: int) -> None:
 
 
 def open_bytes(path: Path) -> BufferedIOBase:
-    """A file, decompressed if its name ends in .gz."""
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    """A file, decompressed if it is gzipped. A download has no suffix to tell by."""
+    with path.open("rb") as file:
+        return gzip.open(path) if file.read(2) == b"\x1f\x8b" else path.open("rb")
 
 
 def read_bytes(path: Path) -> bytes:

@@ -14,7 +14,9 @@ FRAGMENTS = 256  # the commonest are kept
 _SYMBOL = re.compile(r"\[[^\[\]\s]+\]|Br|Cl|%\d\d|[BCNOPSFIbcnops*\d()=#$:/\\.\-]")
 
 
-def fragment_counts(table: Table, index: int) -> tuple[np.ndarray, list[Column]]:
+def fragment_counts(
+    table: Table, index: int, most: int | None = FRAGMENTS
+) -> tuple[np.ndarray, list[Column]]:
     """Counts (n, fragments). All ring numbers count as "1", since their choice means nothing."""
     counts = []
     for row, text in enumerate(table.text(index)):
@@ -29,6 +31,6 @@ def fragment_counts(table: Table, index: int) -> tuple[np.ndarray, list[Column]]
         symbols = ["1" if symbol in rings else symbol for symbol in symbols]
         counts.append(Counter([*symbols, *map("".join, pairwise(symbols))]))
     spread = Counter(fragment for found in counts for fragment in found)
-    kept = sorted(sorted(spread, key=lambda fragment: (-spread[fragment], fragment))[:FRAGMENTS])
+    kept = sorted(sorted(spread, key=lambda fragment: (-spread[fragment], fragment))[:most])
     x = np.array([[found.get(fragment, 0) for fragment in kept] for found in counts], float)
-    return x, [Column(f"count of {fragment}") for fragment in kept]
+    return x, [Column(f"count of {fragment}", smiles=table.title(index)) for fragment in kept]

@@ -21,6 +21,7 @@ from workflow_lib.data.own.limits import (
     read_bytes,
     reading,
 )
+from workflow_lib.data.own.notes import Note
 from workflow_lib.data.own.table import Table, as_cell
 from workflow_lib.data.own.texts import BETWEEN, Line
 from workflow_lib.data.settings import DataError, Reading
@@ -29,7 +30,8 @@ TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 SMILES = (".smi", ".smiles")
-TABLES = TEXT + WORKBOOKS + PARQUET + SMILES
+ARFF = (".arff",)
+TABLES = TEXT + WORKBOOKS + PARQUET + SMILES + ARFF
 SEPARATORS = "\t;|,"  # the earlier wins a tie: a comma may be a decimal mark
 
 
@@ -48,26 +50,29 @@ def read_table(path: Path, expect: Sequence[str] = (), options: Reading | None =
     text, notes = _decode(path)
     if extension(path) in SMILES:
         return _read_smiles(path, text, options)
+    if extension(path) in ARFF:
+        return _read_arff(path, text, options)
     separator = options.separator
     if stated := re.match(r'"?sep=(.)"?[^\n]*', text):  # Excel's hint
         separator, text = separator or stated[1], text[stated.end() :]
     separator = separator or _find_separator(text)
-    if separator != " " and (lines := text.count("\n")):
-        check_size(path, (1, lines, text.count(separator) // lines), MAX_CELLS)
     rows: Rows = {}
+    cells = 0
     try:
         for line, row in _split(text, separator):
             if any(map(str.strip, row)):
-                rows[line] = row
+                rows[line], cells = row, cells + len(row)
             if len(rows) > MAX_SAMPLES + TITLE_ROWS:
                 check_size(path, [text.count("\n") - 1])
+            if cells > 1.01 * MAX_CELLS:
+                check_size(path, (1, text.count("\n"), len(row)), MAX_CELLS)
     except csv.Error as error:
         raise DataError(
             f"{path}, line {max(rows, default=0) + 1}: a quote is misplaced or never closed "
             f"({error}); correct it, or export the file again"
         ) from None
-    table = find_table(path, rows, options, expect, "line")
-    table.separator, table.notes = separator, notes + table.notes
+    table = find_table(path, rows, options, expect, "line", separator)
+    table.notes = notes + table.notes
     return table
 
 
@@ -89,14 +94,14 @@ def _decode(path: Path) -> tuple[str, list[str]]:
             f"{path} is not a text table: it is damaged, or has another format than its name "
             "says; export it again as CSV in UTF-8"
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n"), notes
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, notes
 
 
 def _split(text: str, separator: str) -> Iterator[tuple[int, Line]]:
     """Each row's cells, with the number of its last line. Empty lines are left out."""
     lines = enumerate(text.split("\n"), 1)
     for number, line in lines:
-        if '"' in line or " " in line:
+        if '"' in line or separator == " ":
             ended = (
                 f"{more.strip() if separator == ' ' else more}\n"
                 for _, more in chain([(number, line)], lines)  # a quoted cell may take several
@@ -105,7 +110,8 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, Line]]:
             if cells := next(reader):
                 yield number + reader.line_num - 1, Line(BETWEEN.join(cells))
         elif line:
-            yield number, Line(line.replace(separator, BETWEEN))
+            line = line.replace(separator, BETWEEN)
+            yield number, Line(line.replace(BETWEEN + " ", BETWEEN) if " " in line else line)
 
 
 def _find_separator(text: str) -> str:
@@ -118,7 +124,7 @@ def _find_separator(text: str) -> str:
         length, rows = max(lengths.items(), key=lambda item: item[::-1], default=(0, 0))
         return rows if length > 1 else 0
 
-    head = text[:2_000_000]
+    head = text[: max(100_000, 10 * text.find("\n", 1000))]
     best = max(SEPARATORS, key=agreement)
     return best if agreement(best) or not agreement(" ") else " "
 
@@ -135,6 +141,33 @@ def _read_smiles(path: Path, text: str, options: Reading) -> Table:
     shifted = {number + 1: row for number, row in rows.items()}  # `header: 0` means no header
     table = find_table(path, shifted, options.model_copy(update={"header": min(shifted)}), ())
     table.lines, table.unit = table.lines - 1, "line"
+    return table
+
+
+def _read_arff(path: Path, text: str, options: Reading) -> Table:
+    """Weka's format. A nominal attribute of numbers is a category."""
+    check_size(path, [text.count("\n") - TITLE_ROWS])
+    lines = ((n, line.strip()) for n, line in enumerate(text.split("\n"), 1))
+    lines = ((n, line) for n, line in lines if line[:1] not in "%")
+    names, nominal, rows = [], [], Rows()
+    for number, line in lines:
+        if found := re.match(r"""@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""", line, re.I):
+            names.append(found[1].strip("'\""))
+            nominal += names[-1:] * bool(re.fullmatch(r"\{[\d\s,.'-]+,[\d\s,.'-]+\}", found[2]))
+        elif line.lower() == "@data":
+            rows[start := number] = names
+            break
+    for number, line in lines:
+        if line.startswith("{"):
+            raise DataError(f"{path}, line {number}: sparse ARFF is not read; save it as CSV")
+        quote = '"' if '"' in line and "'" not in line else "'"
+        cells = next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
+        rows[number] = Line(BETWEEN.join("" if cell == "?" else cell for cell in cells))
+    if not rows:
+        raise DataError(f"{path} has no line @data; if it is not ARFF, rename it")
+    table = find_table(path, rows, options.model_copy(update={"header": start}), (), "line")
+    coded = (*(options.categorical or ()), *nominal)
+    table.options = options.model_copy(update={"categorical": coded or None})
     return table
 
 
@@ -164,7 +197,9 @@ def _read_workbook(path: Path, expect: Sequence[str], options: Reading) -> Table
     if len(fitting) != 1:
         raise DataError(f"{path} has the sheets {listed(sheets, 20)}; name one with `sheet`")
     if len(tables) > 1:
-        tables[fitting[0]].notes.append(f"Of {len(tables)} sheets, '{fitting[0]}' was read.")
+        tables[fitting[0]].notes.append(
+            Note(f"One of {len(tables)} sheets was read.", f"It is '{fitting[0]}'.")
+        )
     return tables[fitting[0]]
 
 
@@ -184,6 +219,5 @@ def _read_parquet(path: Path, options: Reading) -> Table:
             else [tidy(str(cell)) if cell is not None else "" for cell in column.to_pylist()]
             for name, column in zip(stored.column_names, stored.columns, strict=True)
         }
-    table = Table.of(path, columns, options)
-    table.names = [re.sub(r"__index_level_\d+__", "", name) for name in table.names]
-    return table
+    named = [(re.sub(r"__index_level_\d+__", "", name), cells) for name, cells in columns.items()]
+    return Table.of(path, named, options)

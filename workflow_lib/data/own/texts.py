@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import compute
 
 BETWEEN = "\0"  # parts the cells of a `Line`; a file that holds it is refused as binary
-_BLOCK = 2**16  # cells turned from rows into columns at once, which keeps them in the cache
-_FEWEST_ROWS = 256  # of a block, which costs a call for each column
-_ABSENT = ("", "NA", "NaN", "nan")  # the commonest of `cells.MISSING`
-_TWO_READINGS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_BLOCK = 2**16  # cells converted at once, which keeps them in the cache
+_ABSENT = ("", "NA", "NaN", "nan", "?")  # the commonest of `cells.MISSING`
+# For each decimal mark, a table that turns it into a point, and any other into a word.
+_MARKS = {
+    ".": None,
+    ",": bytes.maketrans(b",.", b".x"),
+    None: bytes.maketrans(b".", b"x"),
+}
 
 
 class Line(Sequence[str]):
@@ -38,54 +40,56 @@ class Line(Sequence[str]):
         return isinstance(other, Line) and self.text == other.text
 
 
-class Texts:
-    """A column of text, which stands in for an array of objects."""
+def cells_of(lines: Sequence[str], indices: Sequence[int], width: int) -> dict[int, np.ndarray]:
+    """Some columns, as arrays of text. Each line is split only near its two ends if it can be."""
+    columns = {}
+    for back in (False, True):
+        if some := [index for index in indices if (2 * index >= width) == back]:
+            split = str.rsplit if back else str.split
+            reach = width - min(some) if back else max(some) + 1
+            places = [index - width * back for index in some]
+            rows = (split(line, BETWEEN, reach) for line in lines)
+            grid = np.array([[row[place] for place in places] for row in rows], object)
+            columns.update(zip(some, grid.T, strict=True))
+    return columns
 
-    dtype = np.dtype(object)
 
-    def __init__(self, cells: pa.ChunkedArray) -> None:
-        self.cells = cells
+def numbers_of(
+    lines: Sequence[str], likely: np.ndarray, mark: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Values (n, width), and a mask (width,) of the columns for which they hold.
 
-    def __len__(self) -> int:
-        return len(self.cells)
+    Those are the `likely` ones in which each cell is a finite number with the decimal `mark` and no
+    other, or is plainly absent (NaN). Arrow converts a block of lines as one array of strings.
+    """
+    import pyarrow as pa
+    from pyarrow import compute
 
-    def __iter__(self) -> Iterator[str]:
-        return (cell.as_py() for cell in self.cells)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
-        return Texts(self.cells.take(np.arange(len(self))[rows]))
-
-    def tolist(self) -> list[str]:
-        return self.cells.to_pylist()
-
-    def numbers(self) -> np.ndarray | None:
-        """Float64, if each cell is a finite number as Python writes it, or plainly absent (NaN)."""
-        cells = self.cells
-        if compute.any(absent := compute.is_in(cells, pa.array(_ABSENT))).as_py():
-            cells = compute.if_else(absent, None, cells)
+    def converted(cells: pa.Array) -> np.ndarray | None:
         try:
-            cells[:10].cast(pa.float64())  # words fail here: a failing cast is slow
-            values = cells.cast(pa.float64()).to_numpy().copy()
+            values = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
-        return values if np.isfinite(values).sum() + cells.null_count == len(values) else None
+        return values if np.isfinite(values).sum() + cells.null_count == len(cells) else None
 
-    def two_readings(self) -> bool:
-        """Whether a cell is like "1.234". Compiling the pattern is slow, so a point is sought first."""
-        return bool(
-            compute.any(compute.match_substring(self.cells, ".")).as_py()
-            and compute.any(compute.match_substring_regex(self.cells, _TWO_READINGS)).as_py()
-        )
-
-
-def columns_of(lines: Sequence[Line], width: int) -> list[Texts]:
-    """Short lines are filled up with empty cells."""
-    size, blocks = max(_FEWEST_ROWS, _BLOCK // width), []
+    width, plain = len(likely), likely.copy()
+    values, size, gaps = np.empty((len(lines), width)), max(1, _BLOCK // width), False
     for first in range(0, len(lines), size):
-        full = [line.text + BETWEEN * (width - len(line)) for line in lines[first : first + size]]
-        cells = compute.split_pattern(pa.array(full, pa.string()), BETWEEN).flatten()
-        blocks.append((cells.take(np.arange(len(cells)).reshape(-1, width).T.ravel()), len(full)))
-    return [
-        Texts(pa.chunked_array([cells.slice(index * rows, rows) for cells, rows in blocks]))
-        for index in range(width)
-    ]
+        block = values[first : first + size]
+        raw = BETWEEN.join(["", *lines[first : first + size], ""]).encode()
+        offsets = np.flatnonzero(np.frombuffer(raw, np.uint8) == 0).astype(np.int32)
+        offsets -= np.arange(len(offsets), dtype=np.int32)
+        text = raw.translate(_MARKS[mark], BETWEEN.encode())
+        while True:  # each failure masks more cells: first the gaps, then whole columns
+            valid = np.packbits(np.tile(plain, len(block)), bitorder="little")
+            buffers = [pa.py_buffer(part) for part in (valid, offsets, text)]
+            cells = pa.Array.from_buffers(pa.string(), block.size, buffers)
+            if gaps:
+                cells = compute.if_else(compute.is_in(cells, pa.array(_ABSENT)), None, cells)
+            if (found := converted(cells)) is not None:
+                break
+            for index in np.flatnonzero(plain) if gaps else ():
+                plain[index] = converted(cells[int(index) :: width]) is not None
+            gaps = True
+        block[:] = found.reshape(block.shape)
+    return values, plain

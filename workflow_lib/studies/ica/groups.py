@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter
 
-from workflow_lib.data.own.data import Data
+from workflow_lib.data.own.data import Data, dense
 from workflow_lib.data.own.scaling import Scaling
 from workflow_lib.data.settings import DataError
 from workflow_lib.evaluation.rows import Rows
@@ -39,7 +39,7 @@ class Population:
         """Rows of one subject are averaged, since the test needs independent samples."""
         if data.labels is None:
             raise DataError("the data set has no groups to compare: name their column as its label")
-        x, features = data.x, data.features
+        x, features = dense(data.x), data.features
         if data.kind == "table":
             scaling = Scaling.fit(x)
             filled = np.where(np.isnan(x), scaling.fill, x)[:, scaling.used]

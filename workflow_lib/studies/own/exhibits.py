@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from workflow_lib.data.own.cells import numbered
-from workflow_lib.data.own.data import FILES, Data
+from workflow_lib.data.own.data import Data
 from workflow_lib.data.own.example import EXAMPLE
 from workflow_lib.data.own.images import sides
 from workflow_lib.report.figures import SHOWN_CODES, draw_strips, literal, panels
@@ -48,17 +48,20 @@ def report_reading(section: SectionWriter, datasets: Mapping[str, Data]) -> None
     notes = [{"data set": name, "note": n} for name, data in datasets.items() for n in data.notes]
     if notes:
         whole, caption = pd.DataFrame(notes), "What was left out, merged or guessed."
-        shared = whole.assign(note=whole["note"].str.partition(FILES)[0])
+        shared = whole.assign(note=[n for data in datasets.values() for n in data.shared_notes])
         if (shared["note"] != whole["note"]).any():
             write_csv(whole, section.local() / "notes.csv")
             caption += (
-                f" The files are named in results/local/{section.study.about.name}/notes.csv."
+                f" Values and files are named in results/local/{section.study.about.name}/notes.csv."
             )
         section.table("notes", shared, caption)
         section.finding(
             f"Check the {len(notes)} note{'s' * (len(notes) > 1)} on how the data were read, in this "
             "study's second table."
         )
+    for name, data in datasets.items():
+        for finding in data.findings:
+            section.finding(f"{name}: {finding}")
     if EXAMPLE in datasets:
         section.finding("The config has no `datasets`, so this is an example, on a table of wines.")
 

@@ -1,7 +1,7 @@
 """The jobs that read the config's `datasets`, which several studies share."""
 
 from workflow_lib.data.own.example import EXAMPLE, EXAMPLE_CREDIT
-from workflow_lib.data.settings import Reading
+from workflow_lib.data.settings import FILE_KEYS, Reading
 from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import ConfigError, unknown
 from workflow_lib.pipeline.jobs import Job
@@ -16,13 +16,13 @@ def own_data(name: str, setup: Setup) -> Job:
         known = setup.config.datasets
         reason = unknown("data set", name, known) if known else f"there is no entry '{name}'"
         raise ConfigError(f"config: datasets: {reason}")
-    annotations = dataset.annotation_file()
-    options = dataset.model_dump(exclude={"path", "annotations"}) | {"size": dataset.size or SIZE}
-    sums = (f"{path.name} {checksum(path)}" for path in (dataset.path, annotations) if path)
+    test = dataset.test_set()
+    paths = (dataset.path, dataset.annotation_file(), dataset.test, test and test.annotation_file())
+    files = {key: path for key, path in zip(FILE_KEYS, paths, strict=True) if path}
+    options = dataset.model_dump(exclude={*FILE_KEYS}) | {"size": dataset.size or SIZE}
+    sums = (f"{path.name} {checksum(path)}" for path in files.values())
     setup.data[f"{name}: your own data. MD5: {', '.join(sums)}."] = None
-    return Job(
-        "read_own", name, path=dataset.path, annotations=annotations, options=Reading(**options)
-    )
+    return Job("read_own", name, files=files, options=Reading(**options))
 
 
 def own_datasets(names: tuple[str, ...] | None, setup: Setup) -> dict[str, Job]:
@@ -31,4 +31,4 @@ def own_datasets(names: tuple[str, ...] | None, setup: Setup) -> dict[str, Job]:
         return {name: own_data(name, setup) for name in names or setup.config.datasets}
     setup.data[EXAMPLE_CREDIT] = None
     options = Reading(label="cultivar")
-    return {EXAMPLE: Job("read_own", EXAMPLE, path=None, annotations=None, options=options)}
+    return {EXAMPLE: Job("read_own", EXAMPLE, files={}, options=options)}

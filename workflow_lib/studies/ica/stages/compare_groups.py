@@ -26,7 +26,7 @@ def main(
         if own:
             table = Data.load(data)
             population = Population.of_data(table, settings.standardise)
-            notes += table.notes
+            notes += table.shared_notes
             if merged := len(table) - len(population.x):
                 notes.append(f"averaging each subject's rows left {merged} fewer samples")
         else:

@@ -17,7 +17,8 @@ def pca(inputs: Inputs) -> Case:
         from sklearn.decomposition import PCA
 
         found = PCA(svd_solver="covariance_eigh").fit(x)
-        return PrincipalComponents(found.mean_, found.components_, found.explained_variance_)
+        variances = found.explained_variance_
+        return PrincipalComponents(found.mean_, found.components_, variances, variances.sum())
 
     def residual(found: PrincipalComponents) -> float:
         """The largest ‖Cv / λ − v‖."""
