@@ -206,3 +206,8 @@ def test_shared_notes_hold_nothing_from_a_cell():
         assert secret.lower() not in str(data.shared_notes).lower()
     assert all(secret in str(data.notes) for secret in ("Moreau", "SECRET", "4321.5"))
     assert "24 values are missing, in 'doctor'" in str(data.shared_notes)
+
+
+def test_small_counts_are_not_near_equal():
+    x = np.unique(np.random.default_rng(0).poisson(5, (600, 4)), axis=0)
+    assert len(set(load(x).groups)) == len(x)

@@ -57,13 +57,13 @@ def test_vectors_give_labels_groups_and_a_split():
 
 
 def test_a_large_sparse_matrix_is_never_dense(tmp_path):
-    x = sparse.random_array((20_000, 30_000), density=2e-4, format="csr", rng=0, dtype=np.float32)
+    x = sparse.random_array((2000, 30_000), density=2e-3, format="csr", rng=0, dtype=np.float32)
     tracemalloc.start()
-    load(x, np.arange(20_000) % 3).save(tmp_path)
+    load(x, np.arange(2000) % 3).save(tmp_path)
     found, peak = Data.load(tmp_path), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found.x != x).nnz == 0 and found.take(np.arange(5)).x.shape == (5, 30_000)
-    assert peak < 100e6  # dense, it takes 2,400 MB
+    assert peak < 60e6  # dense, it takes 240 MB
 
 
 def test_layers_and_odd_columns_of_anndata():

@@ -22,6 +22,7 @@ class Sketch:
     z: np.ndarray  # (n, features), float32, without gaps
     features: np.ndarray  # their places in a row
     graded: np.ndarray  # (features,): whether each takes more than a few values
+    steps: np.ndarray  # (features,): the least difference between two values
 
     @classmethod
     def of(cls, x: Matrix) -> "Sketch":
@@ -42,8 +43,16 @@ class Sketch:
         z = dense(flat[:, features]) if sparse.issparse(x) else flat.take(features, 1)
         z = ((z - middle) / spread).astype(np.float32).clip(-2, 2)
         z[np.isnan(z)] = 0
-        graded = ((np.diff(ordered, axis=0) > 0).sum(0) >= 8) & (high > middle) & (middle > low)
-        return cls(z, features, graded)
+        gaps = np.diff(ordered, axis=0)
+        graded = ((gaps > 0).sum(0) >= 8) & (high > middle) & (middle > low)
+        return cls(z, features, graded, gaps.min(0, initial=1e30, where=gaps > 0) / spread)
+
+    def smooth(self, rows: np.ndarray) -> np.ndarray:
+        """The graded features. Coarse ones are spread over their steps, as a lattice has gaps too."""
+        z, steps = self.z[rows].compress(self.graded, 1), self.steps[self.graded]
+        coarse = np.flatnonzero(steps > 0.02)
+        z[:, coarse] += steps[coarse] * np.random.default_rng(0).random((len(z), len(coarse)))
+        return z
 
 
 def originals(x: Matrix) -> np.ndarray:

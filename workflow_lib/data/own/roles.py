@@ -160,8 +160,10 @@ def candidates(data: Data, table: Table | None, is_features: bool) -> Iterator[C
         name = Evidence.NONE
         if PERSON.fullmatch(spaced(title)) or (options and fold(options.id or "") == fold(title)):
             name = Evidence.PERSON
-        elif (looks_like_identifier(title) and (is_features or len(codes) <= MANY_ROWS * count)) or (not isinstance(values, list) and _are_long_codes(levels, codes, place == 0)):
-            name = Evidence.IDENTIFIER
+        elif looks_like_identifier(title):
+            name = Evidence(is_features or len(codes) <= MANY_ROWS * count)
+        elif not isinstance(values, list):
+            name = Evidence(_are_long_codes(levels, codes, place == 0))
         if fold(title) in trusted:
             name, is_code = Evidence.NONE, False
         return Candidate(title, codes, not isinstance(values, list), name, is_code, place)
@@ -198,7 +200,8 @@ def _are_long_codes(levels: np.ndarray, codes: np.ndarray, leading: bool) -> boo
         or np.median(levels) < (10**4 if leading else 10**5)
     ):
         return False
-    return np.mean(twice % 5 == 0) < 0.7 and len(twice) > 3 * (1 + (np.diff(levels) <= 2).sum())
+    near = (np.diff(levels) <= 2).sum()
+    return bool(np.mean(twice % 5 == 0) < 0.7 and len(twice) > 3 * (1 + near))
 
 
 def _are_codes(levels: np.ndarray, leading: bool) -> bool:

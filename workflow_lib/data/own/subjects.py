@@ -148,7 +148,7 @@ def find_subjects(data: Data, candidates: Sequence[Candidate], first: np.ndarray
         leaders = np.sort(np.unique(groups, return_index=True)[1])
         if data.y is None or len(leaders) < 30 or sketch.graded.sum() < 5:
             return data
-        if serial_likeness(sketch.z[leaders][:, sketch.graded], data.y[leaders]) > 0.4:
+        if serial_likeness(sketch.smooth(leaders), data.y[leaders]) > 0.4:
             return data
     elif np.bincount(groups).max() <= max(2 * MANY_ROWS, np.bincount(data.groups).max()):
         note = (
@@ -191,8 +191,7 @@ def _near_sets(data: Data, sketch: Sketch, first: np.ndarray) -> tuple[np.ndarra
     alone = np.arange(len(first)), 0.0
     if len(distinct) < 20 or sketch.graded.sum() < 3:
         return alone
-    whole = len(distinct) == len(first) and sketch.graded.all()
-    sets, share = near_equal(sketch.z if whole else sketch.z[distinct][:, sketch.graded])
+    sets, share = near_equal(sketch.smooth(distinct))
     sizes = np.bincount(sets)
     fewest = 2 * FEW_GROUPS if data.y is None else max(6, 2 * len(data.classes))
     if share < FEWEST_CLEAR or (sizes > 1).sum() < fewest:
