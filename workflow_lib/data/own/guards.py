@@ -29,10 +29,12 @@ def without_label_copies(data: Data, trusted: Container[str]) -> Data:
     for label in range(len(data.classes)):
         turn[shuffled[y[shuffled] == label]] = np.arange((y == label).sum())
     some = shuffled[turn[shuffled] < max(4, SCREENED // len(data.classes))]
-    likely = _changes(dense(data.x[some]), y[some]) < 0.6
+    screened = data.x[some]
+    blocks = (dense(screened[:, i : i + 1000]) for i in range(0, screened.shape[1], 1000))
+    likely = np.concatenate([(_changes(x, y[some]) < 0.6) | _marks(x, y[some]) for x in blocks])
     categories = {place for place, column in enumerate(data.columns) if column.levels}
     copies, marks, telling = [], {}, []
-    for place in sorted({*owners[likely].tolist(), *categories, *_two_valued(data, some)}):
+    for place in sorted({*owners[likely].tolist(), *categories}):
         values = dense(data.x[:, owners == place])
         values = values @ np.arange(1.0, values.shape[1] + 1)
         known = ~np.isnan(values)
@@ -61,12 +63,9 @@ def without_label_copies(data: Data, trusted: Container[str]) -> Data:
     return data.without(copies)
 
 
-def _two_valued(data: Data, rows: np.ndarray) -> list[int]:
-    """The columns that are 1 in just one class of these `rows`, and 0 in all others."""
-    assert data.y is not None
-    x, y = dense(data.x[rows]), data.y[rows]
-    marked = (x == (y == y[(x == 1).argmax(0)][:, None]).T).all(0)
-    return data.owners[marked].tolist()
+def _marks(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(features,): whether a column is 1 in just one class, and 0 in all others."""
+    return (x == (y[:, None] == y[(x == 1).argmax(0)])).all(0)
 
 
 def _changes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
