@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from workflow_lib.models.catalogue import MODELS, compose
 from workflow_lib.models.generation import sample_latents
+from workflow_lib.models.latent_space import LatentSpace
+from workflow_lib.models.optimiser import Optimiser
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.stepping import stacked_step
 from workflow_lib.models.storage import load_model, save_model
@@ -79,10 +82,11 @@ def test_a_step_does_nothing_that_a_cuda_graph_cannot_replay(name):
     """No draw, no read of a value, no constant from the host, and no tensor left on the CPU."""
     models = [build(name, seed) for seed in (0, 1)]
     noise = torch.stack([model.noise(3, torch.default_generator) for model in models])
-    step = stacked_step(models, torch.optim.SGD([p for m in models for p in m.parameters()]), 1.0)
+    optimiser = Optimiser(models, TrainingSettings(clip_norm=1))
+    step, rates = stacked_step(models, optimiser), optimiser.rates(1, [9, 9])
     x, present = torch.rand(2, 3, *SHAPE), torch.ones(2, 3)
     with Operations() as operations:
-        step(x, noise, present)
+        step(rates, x, noise, present)
     tags = torch.Tag.nondeterministic_seeded, torch.Tag.data_dependent_output
     banned = ("lift_fresh", "nonzero", "index_put", "masked_select", "check_errors")
     for function in operations.seen:
@@ -93,7 +97,9 @@ def test_a_step_does_nothing_that_a_cuda_graph_cannot_replay(name):
 
 
 @pytest.mark.parametrize(
-    ("version", "name"), [(1, "vamp"), (1, "rhvae"), (2, "planar"), (2, "autoregressive")]
+    ("version", "name"),
+    [(1, "vamp"), (1, "rhvae"), (2, "planar"), (2, "autoregressive")]
+    + [(3, name) for name in ("autoregressive", "centred", "latent_space")],
 )
 def test_models_of_earlier_formats_load_and_give_their_numbers(version, name):
     folder = Path(__file__).parents[1] / f"format_{version}" / name
@@ -103,6 +109,13 @@ def test_models_of_earlier_formats_load_and_give_their_numbers(version, name):
     torch.testing.assert_close(model.decode(model.codes(x)), torch.tensor(expected["decoded"]))
     loss = model.loss(x, torch.Generator().manual_seed(0))
     assert loss.item() == pytest.approx(expected["loss"], rel=1e-5)
+
+
+def test_a_latent_space_of_format_3_gives_its_metrics():
+    folder = Path(__file__).parents[1] / "format_3" / "latent_space"
+    space, expected = LatentSpace.load(folder), json.loads((folder / "expected.json").read_text())
+    for name, matrices in expected["metrics"].items():
+        np.testing.assert_allclose(space.metrics[name].matrix(space.codes[:2]), matrices, 1e-9)
 
 
 @pytest.mark.parametrize("file", ["model.json", "model.safetensors"])

@@ -34,7 +34,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "HVAE": {"posterior": "hamiltonian", "flow": {"step_size": 0.1, "tempering": 0.8}},
     "RHVAE": {"posterior": "riemannian", "objective": "published"},
 }
-SamplerName = Literal["prior", "mixture", "flow", "geometry"]
+SamplerName = Literal["cover", "prior", "mixture", "flow", "geometry"]
 SAMPLERS: tuple[SamplerName, ...] = get_args(SamplerName)
 
 

@@ -34,5 +34,6 @@ def component_log_densities(z: Tensor, means: Tensor, log_variances: Tensor) -> 
 def standard_noise(
     shape: tuple[int, ...], like: Tensor, generator: torch.Generator | None
 ) -> Tensor:
-    """N(0, 1) draws with the dtype and device of `like`."""
-    return torch.randn(shape, generator=generator, dtype=like.dtype, device=like.device)
+    """N(0, 1) draws with the dtype and device of `like`, wherever the `generator` is."""
+    device = like.device if generator is None else generator.device
+    return torch.randn(shape, generator=generator, dtype=like.dtype, device=device).to(like.device)

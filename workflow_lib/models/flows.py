@@ -20,8 +20,9 @@ from workflow_lib.models.settings import FlowSettings, ModelSettings
 # z (n, d) -> the decoder's output there, and the force −∇U (n, d).
 Dynamics = Callable[[Tensor], tuple[Tensor, Tensor]]
 TOLERANCE = 1e-3  # of a fixed point, relative to the momentum or the move
-# The exact bound hardly depends on the metric's scale, so Adam lets that drift until the flow
-# overflows. Its factors L are therefore limited, entry by entry.
+# Neither objective holds the metric's scale down: the exact bound hardly depends on it, and the
+# published one has no gradient through the moves it causes. Left free, it grows until the flow
+# overflows. The factors L are therefore limited, entry by entry.
 FACTOR_LIMIT = 4.0
 
 
@@ -134,10 +135,8 @@ class RiemannianFlow(HamiltonianFlow):
     def factors(self, x: Tensor) -> Tensor:
         """Lower-triangular L with a positive diagonal: (n, D) -> (n, d, d)."""
         raw, d = self.network(x), self.dim
-        log_diagonal, below = raw[:, :d], raw[:, d:]
-        if not self.published:
-            log_diagonal = log_diagonal.clamp(max=math.log(FACTOR_LIMIT))
-            below = below.clamp(-FACTOR_LIMIT, FACTOR_LIMIT)
+        log_diagonal = raw[:, :d].clamp(max=math.log(FACTOR_LIMIT))
+        below = raw[:, d:].clamp(-FACTOR_LIMIT, FACTOR_LIMIT)
         entries = torch.cat([log_diagonal.exp(), below, torch.zeros_like(raw[:, :1])], 1)
         return entries.index_select(1, self.layout).unflatten(1, (d, d))
 

@@ -38,4 +38,4 @@ def sample_latents(
     if sampler != "prior":
         raise ValueError(f"the sampler must be 'prior' or 'metric', not {sampler!r}")
     generator = torch.Generator(like.device).manual_seed(seed)
-    return model.posterior.from_normal(model.prior.sample(n, like, model.encode, generator))
+    return model.posterior.from_normal(model.prior.sample(n, like, model.infer, generator))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from workflow_lib.geometry import DecoderMetric, Metric, PriorMetric, RBFDeviation, TanhNetwork
+from workflow_lib.models.centring import ToUnits
 from workflow_lib.models.precision import load_precision
 from workflow_lib.models.priors import EnergyPrior
 from workflow_lib.models.settings import CalibrationSettings
@@ -28,7 +29,9 @@ class Calibration(Settings):
 
 
 def _layers(network: nn.Sequential) -> list[tuple[Tensor, Tensor]]:
-    return [(layer.weight, layer.bias) for layer in network if isinstance(layer, nn.Linear)]
+    return [
+        (layer.weight, layer.bias) for layer in network.modules() if isinstance(layer, nn.Linear)
+    ]
 
 
 def build_metrics(
@@ -42,7 +45,11 @@ def build_metrics(
     ):
         raise ValueError("these metrics need an energy-based prior and a Gaussian tanh decoder")
     *hidden, (weight, bias) = _layers(model.decoder)
-    mean = TanhNetwork([*hidden, (weight.chunk(2)[0], bias.chunk(2)[0])])
+    weight, bias = weight.chunk(2)[0], bias.chunk(2)[0]
+    if isinstance(units := model.decoder[-1], ToUnits):
+        scale = units.scale * units.varies
+        weight, bias = scale[:, None] * weight, scale * bias + units.mean
+    mean = TanhNetwork([*hidden, (weight, bias)])
     energy = TanhNetwork(_layers(model.prior.energy))
     return (
         PriorMetric(energy, calibration.log_alpha, calibration.beta),

@@ -73,6 +73,7 @@ class CategoricalLikelihood:
 
 LIKELIHOODS: dict[str, Likelihood] = {
     "gaussian": GaussianLikelihood(),
+    "fitted": GaussianLikelihood(),  # the decoder's last layer supplies the log-variances
     "bernoulli": BernoulliLikelihood(),
     "categorical": CategoricalLikelihood(),
 }

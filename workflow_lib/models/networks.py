@@ -166,12 +166,34 @@ def _lstm_decoder(dim: int, hidden: Shape, shape: Shape, copies: int, activation
     return [*layers, nn.Unflatten(1, (length * symbols, copies)), Transpose(), nn.Flatten()]
 
 
+class Corrected(nn.Module):
+    """A linear map, plus an MLP through `widths` that starts at zero."""
+
+    def __init__(self, widths: Sequence[int], activation: str) -> None:
+        super().__init__()
+        self.linear, self.correction = nn.Linear(widths[0], widths[-1]), mlp(widths, activation)
+        for parameter in self.correction[-1].parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.linear(x) + self.correction(x)
+
+
+def _score_encoder(shape: Shape, hidden: Sequence[int], outputs: int, activation: str) -> Layers:
+    return [Corrected((*shape, *hidden, outputs), activation)]
+
+
+def _score_decoder(dim: int, hidden: Shape, shape: Shape, copies: int, activation: str) -> Layers:
+    return [Corrected((dim, *hidden[::-1], *shape), activation)]
+
+
 # The layers of an encoder and of a decoder, by the `network` setting.
 NETWORKS = {
     "mlp": (_mlp_encoder, _mlp_decoder),
     "convolutional": (_strided_encoder, _strided_decoder),
     "paper": (_paper_encoder, _paper_decoder),
     "recurrent": (_sequence_encoder, _lstm_decoder),
+    "components": (_score_encoder, _score_decoder),
 }
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from workflow_lib.geometry import RBFDeviation
@@ -25,7 +25,7 @@ def fit_precision(
 
 def save_precision(network: RBFDeviation, folder: Path) -> None:
     tensors = vars(network) | {"floor": torch.tensor(network.floor, dtype=torch.float64)}
-    save_file(tensors, folder / "precision.safetensors")
+    (folder / "precision.safetensors").write_bytes(save(tensors))
 
 
 def load_precision(

@@ -110,7 +110,9 @@ class CriticFeatures(Term):
         features = self.body(torch.cat([seen.x, made.detach()]))
         real = features[: len(made)].detach().flatten(1)
         copied = frozen(self.body, model.likelihood.mean(seen.output)).flatten(1)
-        spread = seen.average((real - seen.average(real)).square()).mean() + 1e-6
+        spread = seen.average((real - seen.average(real)).square()).mean()
+        # An epoch's last batch may be a single sample, which has no spread.
+        spread = spread + seen.average(real.square()).mean() / seen.present.sum() ** 2 + 1e-6
         distance = (copied - real).square().mean(1) * (0.5 * seen.x.shape[1] / spread)
         caught = functional.softplus(-frozen(self.head, frozen(self.body, made))[:, 0])
         cost = distance + model.settings.critic_weight * caught

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from workflow_lib.geometry import Metric, run_chains
 from workflow_lib.methods import MethodError, load_method, own_code
 from workflow_lib.models.generation import sample_latents
 from workflow_lib.models.settings import SamplingSettings
-from workflow_lib.models.vae import VAE
+from workflow_lib.models.vae import VAE, as_samples
 
 # Latent points (n, d), and measures of how the sampler fared.
 Sampled = tuple[Tensor, dict[str, float]]
@@ -39,6 +40,53 @@ def _standardised(codes: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
 def from_prior(model: VAE, x: Tensor, n: int, seed: int, settings: SamplingSettings) -> Sampled:
     """The model's own prior; N(0, I) for an autoencoder that has none."""
     return sample_latents(model, n, "prior", seed), {}
+
+
+OWN_SHARE = 0.5  # how far a kernel's centre lies from its neighbourhood's mean towards its code
+
+
+def _neighbours(codes: Tensor, rows: Tensor, count: int) -> Tensor:
+    """The `count` codes (len(rows), count) nearest to each of those in `rows`.
+
+    Squared distances are divided by the neighbour's own reach (Zelnik-Manor and Perona), or else
+    a crowd near the middle would be everyone's neighbour.
+    """
+    codes = codes - codes.mean(0)
+    reach = torch.cat(
+        [torch.cdist(p, codes).topk(count, 1, False)[0][:, -1] for p in codes.split(512)]
+    )
+    reach = reach.clamp(min=1e-3 * reach.mean().item() + 1e-30).sqrt()
+    parts = codes[rows].split(512)
+    return torch.cat([(torch.cdist(p, codes) / reach).topk(count, 1, False)[1] for p in parts])
+
+
+@torch.no_grad()
+def from_cover(model: VAE, x: Tensor, n: int, seed: int, settings: SamplingSettings) -> Sampled:
+    """Gaussian kernels of equal mass, one for each code, shaped like its nearest neighbours.
+
+    So every part of the data gets its share of the draws, however crowded its codes are. The
+    kernels are as wide as gives the draws the variance of the codes. Each draw then gets its
+    code's posterior noise, as the decoder did in training.
+    """
+    mean, log_variance = model.moments(subset(x, settings.codes, seed))
+    codes, generator = model.posterior.code(mean, log_variance), torch.Generator().manual_seed(seed)
+    if len(codes) < 2:
+        raise MethodError("a sampler that is fitted to the codes needs at least two of them")
+    count = max(2, min(len(codes) // 3, 2 * codes.shape[1] + 4))  # neighbours, with the code itself
+    # Every code is used once before any is used again.
+    rounds = [torch.randperm(len(codes), generator=generator) for _ in range(n // len(codes) + 1)]
+    rows = torch.cat(rounds)[: max(n, min(len(codes), 1000))].to(codes.device)
+    used, places = rows.unique(return_inverse=True)
+    around = codes[_neighbours(codes, used, count)]  # (used, count, d)
+    middle = around.mean(1)
+    centres, offsets = middle.lerp(codes[used], OWN_SHARE), around - middle[:, None]
+    missing = codes[used].var(0, correction=0).sum() - centres.var(0, correction=0).sum()
+    width = (missing.clamp(min=0) / offsets.square().sum((1, 2)).mean().clamp(min=1e-30)).sqrt()
+    rows, places = rows[:n], places[:n]
+    weights = torch.randn((n, 1, count), generator=generator).to(codes)
+    noise = model.noise(n, generator).to(codes)
+    jitter = model.posterior.draw(mean[rows], log_variance[rows], noise)[0] - codes[rows]
+    return centres[places] + width * (weights @ offsets[places])[:, 0] + jitter, {}
 
 
 def from_mixture(model: VAE, x: Tensor, n: int, seed: int, settings: SamplingSettings) -> Sampled:
@@ -129,7 +177,7 @@ def from_geometry(model: VAE, x: Tensor, n: int, seed: int, settings: SamplingSe
     else:
         centres = model.codes(x := subset(x, settings.centres, seed))
         if model.settings.posterior in ("gaussian", "hamiltonian"):
-            variances = torch.cat([model.encode(p.to(like))[1] for p in x.split(model.chunk)]).exp()
+            variances = model.moments(x)[1].exp()
         else:
             spread = centres.var(0, correction=0).mean().clamp(min=1e-6)
             variances = (KERNEL_WIDTH**2 * spread).expand_as(centres)
@@ -142,6 +190,7 @@ def from_geometry(model: VAE, x: Tensor, n: int, seed: int, settings: SamplingSe
 
 
 SAMPLERS: dict[str, Sampler] = {
+    "cover": from_cover,
     "prior": from_prior,
     "mixture": from_mixture,
     "flow": from_flow,
@@ -151,9 +200,9 @@ SAMPLERS: dict[str, Sampler] = {
 
 def draw_latents(
     model: VAE,
-    x: Tensor,
+    x: Tensor | np.ndarray,
     n: int,
-    sampler: str | Path,
+    sampler: str | Path = "cover",
     seed: int = 0,
     settings: SamplingSettings | None = None,
 ) -> Sampled:
@@ -161,7 +210,7 @@ def draw_latents(
 
     `x` holds the model's training samples.
     """
-    like = next(model.parameters())
+    like, x = next(model.parameters()), as_samples(x)
     if isinstance(sampler, Path):
         generator, measures = torch.Generator(like.device).manual_seed(seed), dict[str, float]()
         with own_code(sampler):
@@ -176,3 +225,22 @@ def draw_latents(
     if not z.isfinite().all():
         raise FloatingPointError("the sampler gave latent points that are not finite")
     return z, measures
+
+
+@torch.no_grad()
+def decoded(model: VAE, z: Tensor, seed: int = 0) -> Tensor:
+    """New samples (n, *shape) on the CPU, from latent points `z`.
+
+    Rows of a table and principal component scores get the likelihood's noise, which holds the
+    spread that the code leaves out. In pixels it would be mere speckle, so they are the mean.
+    """
+    noisy = model.basis is not None or len(model.shape) == 1
+    noise = torch.Generator().manual_seed(seed ^ 0x5EED) if noisy else None  # not the stream of z
+    return torch.cat([model.decode(part, noise).cpu() for part in z.split(model.chunk)])
+
+
+def generate(
+    model: VAE, x: Tensor | np.ndarray, n: int, sampler: str | Path = "cover", seed: int = 0
+) -> Tensor:
+    """`n` new samples like the model's training samples `x`, on the CPU."""
+    return decoded(model, draw_latents(model, x, n, sampler, seed)[0], seed)

@@ -33,7 +33,7 @@ class FlowSettings(Settings):
     """The tempered leapfrog flow of an HVAE or RHVAE."""
 
     steps: PositiveInt = Field(3, description="Number K of leapfrog steps")
-    step_size: PositiveFloat = Field(1e-3, description="ε; at 0.01, set training.clip_norm")
+    step_size: PositiveFloat = Field(1e-3, description="Size ε of a leapfrog step")
     tempering: float = Field(0.3, gt=0, le=1, description="b = √β₀; 1 for no tempering")
     iterations: PositiveInt = Field(3, description="Fixed-point iterations of an implicit step")
     detach_forces: bool = Field(
@@ -55,11 +55,13 @@ class ModelSettings(Settings):
     """The parts that make up a VAE."""
 
     latent_dim: PositiveInt = Field(2, description="Dimension d of the latent space")
-    network: Literal["mlp", "convolutional", "paper", "recurrent"] = Field(
+    network: Literal["mlp", "convolutional", "paper", "recurrent", "components"] = Field(
         "mlp",
         description="Convolutions take one-channel signals, images or volumes; `paper` and "
-        "`recurrent` are the metric paper's networks for images and for strings",
+        "`recurrent` are the metric paper's networks for images and for strings; `components` "
+        "models principal component scores, at the same cost for any resolution",
     )
+    scores: PositiveInt = Field(64, description="Most scores of the `components` network")
     hidden: tuple[PositiveInt, ...] = Field(
         (128, 128), description="Hidden layer widths, or channels of the stride-2 convolutions"
     )
@@ -72,8 +74,10 @@ class ModelSettings(Settings):
     )
     pseudo_inputs: PositiveInt = Field(50, description="Components of the VampPrior")
     components: PositiveInt = Field(10, description="Of the Gaussian-mixture prior")
-    likelihood: Literal["gaussian", "bernoulli", "categorical"] = Field(
-        "gaussian", description="p(x | z); categorical samples are one-hot, (length, symbols)"
+    likelihood: Literal["gaussian", "fitted", "bernoulli", "categorical"] = Field(
+        "gaussian",
+        description="p(x | z). The noise of `gaussian` depends on z, and that of `fitted` does "
+        "not, which suits small sets; categorical samples are one-hot, (length, symbols)",
     )
     posterior: PosteriorName = Field("gaussian", description="q(z | x)")
     transforms: PositiveInt = Field(2, description="Of a planar or autoregressive posterior")
@@ -120,25 +124,58 @@ class ModelSettings(Settings):
             raise ValueError("MS-SSIM needs samples in [0, 1], and so the bernoulli likelihood")
         if self.offset and self.likelihood == "categorical":
             raise ValueError("an offset would leave the categorical likelihood unnormalised")
+        if self.network == "components" and self.likelihood != "fitted":
+            raise ValueError("the components network needs the fitted likelihood")
         if self.network == "convolutional" and () in (self.hidden, self.metric.hidden):
             raise ValueError("a convolutional network needs at least one entry in `hidden`")
         return self
 
 
 class TrainingSettings(Settings):
-    """Adam on shuffled mini-batches. The defaults are the metric paper's (App. E.2)."""
+    """Steps on shuffled mini-batches. With `optimiser: adam`, the metric paper's (App. E.2)."""
 
+    optimiser: Literal["soap", "adam"] = Field(
+        "soap", description="SOAP is Adam in each weight matrix's eigenbases, and needs fewer steps"
+    )
     epochs: PositiveInt = Field(500, description="Passes over the training data, at most")
     batch_size: PositiveInt = Field(128, description="Samples a step")
-    learning_rate: PositiveFloat = Field(1e-3, description="Adam's step size")
+    learning_rate: PositiveFloat | None = Field(
+        None, description="The largest step size; null for 0.003 with SOAP and 0.001 with Adam"
+    )
+    schedule: Literal["decay", "constant"] | None = Field(
+        None, description="`decay` rises, stays, and falls to zero; null for that with SOAP only"
+    )
+    longest_side: PositiveInt = Field(
+        520, description="SOAP leaves longer sides of a weight matrix in their own basis"
+    )
+    held_out: float | None = Field(
+        None,
+        ge=0,
+        lt=1,
+        description="Share of the samples (at most 1,000) that only choose the epoch to keep; "
+        "null for 0.15 with the fitted likelihood, and else 0",
+    )
     patience: PositiveInt | None = Field(
-        None, description="Stop after this many epochs with no lower loss, and keep the best"
+        None,
+        description="Stop after this many epochs with no lower loss, and keep the best; with "
+        "held-out samples their loss counts, and null stands for a fifth of the epochs",
     )
     clip_norm: PositiveFloat | None = Field(None, description="Largest norm of a gradient")
     stack: PositiveInt | None = Field(
         None, description="Most models in one step; null for all on a GPU, and 1 on a CPU"
     )
     cuda_graph: bool = Field(True, description="On a GPU, replay steps as a CUDA graph")
+
+    @property
+    def peak_rate(self) -> float:
+        return self.learning_rate or {"soap": 3e-3, "adam": 1e-3}[self.optimiser]
+
+    @property
+    def decays(self) -> bool:
+        return self.schedule == "decay" if self.schedule else self.optimiser == "soap"
+
+    def held_out_share(self, model: ModelSettings) -> float:
+        return 0.15 * (model.likelihood == "fitted") if self.held_out is None else self.held_out
 
 
 class SamplingSettings(Settings):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from workflow_lib.data.splits import Samples
@@ -17,7 +17,8 @@ from workflow_lib.models.posteriors import CONTEXT_GAIN, AutoregressivePosterior
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 
-FORMAT_VERSION = 3  # 2 added parts to the settings, and `own`; 3 scales a flow's context
+# 2 added parts to the settings, and `own`; 3 scales a flow's context; 4 added `rescaled`.
+FORMAT_VERSION = 4
 
 
 def save_model(model: VAE, folder: Path) -> None:
@@ -26,9 +27,10 @@ def save_model(model: VAE, folder: Path) -> None:
         "shape": model.shape,
         "settings": model.settings.model_dump(mode="json"),
         "own": list(model.own),
+        "rescaled": model.rescaled,
     }
     (folder / "model.json").write_text(json.dumps(description, indent=2), encoding="utf-8")
-    save_file(model.state_dict(), folder / "model.safetensors")
+    (folder / "model.safetensors").write_bytes(save(model.state_dict()))
 
 
 @contextmanager
@@ -69,6 +71,8 @@ def load_model(folder: Path | str, **files: Path | str) -> VAE:
     with _named(path):
         settings, shape = ModelSettings(**description["settings"]), tuple(description["shape"])
     model = build_model(settings, shape, 0, files)
+    if description.get("rescaled"):
+        model.rescale()
     with _named(folder / "model.safetensors") as path:
         model.load_state_dict(load_file(path))
     if version < 3:

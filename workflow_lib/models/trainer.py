@@ -1,22 +1,25 @@
 """The one training loop, for one model or for a stack of like models."""
 
-import math
 from collections.abc import Callable, Sequence
+from itertools import groupby, islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from workflow_lib.checkpoints import Checkpoint, State, moments, prefixed, restore_moments, under
+from workflow_lib.checkpoints import Checkpoint, prefixed, under
+from workflow_lib.models.optimiser import Optimiser
 from workflow_lib.models.replay import Replayed, send
+from workflow_lib.models.runs import Run
 from workflow_lib.models.settings import TrainingSettings
-from workflow_lib.models.stepping import stacked_step
-from workflow_lib.models.vae import VAE
+from workflow_lib.models.stepping import fast_products, stacked_step
+from workflow_lib.models.vae import VAE, as_samples
 from workflow_lib.runtime import progress
 
 
 def train(
     model: VAE,
-    x: Tensor,
+    x: Tensor | np.ndarray,
     settings: TrainingSettings,
     seed: int,
     checkpoint: Checkpoint | None = None,
@@ -27,7 +30,7 @@ def train(
 
 def train_stack(
     models: Sequence[VAE],
-    xs: Sequence[Tensor],
+    xs: Sequence[Tensor | np.ndarray],
     settings: TrainingSettings,
     seeds: Sequence[int],
     *,
@@ -43,26 +46,36 @@ def train_stack(
     Training runs where the samples are, or else on `device`, to which each batch is then sent.
     A call that is repeated with the same `checkpoint` goes on from there, to the same numbers.
     """
-    _check(models, xs, seeds)
-    device = device or xs[0].device
-    runs = [_Run(*run, settings) for run in zip(models, xs, seeds, strict=True)]
-    task = repr((models[0].settings, settings, list(seeds), [tuple(x.shape) for x in xs]))
+    converted = {id(x): as_samples(x) for x in xs}  # seeds often share their samples
+    samples = [converted[id(x)] for x in xs]
+    _check(models, samples, seeds)
+    device = device or samples[0].device
+    for model, x in zip(models, samples, strict=True):
+        model.to(device, x.dtype).centre(x, at_mean=settings.optimiser == "soap")
+    runs = [Run(*run, settings) for run in zip(models, samples, seeds, strict=True)]
+    task = repr((models[0].settings, settings, list(seeds), [tuple(x.shape) for x in samples]))
     saved = checkpoint.load(task) if checkpoint else {}
     for index, run in enumerate(runs):
-        run.model.to(device, run.x.dtype)
-        run.model.centre(run.x)
         run.restore(under(index, saved))
 
-    def pause(optimiser: torch.optim.Optimizer) -> None:
+    def pause(remember: Callable[[], None]) -> None:
         if checkpoint and checkpoint.due():
-            states = (prefixed(index, run.state(optimiser)) for index, run in enumerate(runs))
+            remember()
+            states = (prefixed(index, run.state()) for index, run in enumerate(runs))
             checkpoint.save(task, {k: v for state in states for k, v in state.items()})
 
     size = settings.stack or (len(runs) if device.type == "cuda" else 1)
-    for first in range(0, len(runs), size):
-        if unfinished := [run for run in runs[first : first + size] if not run.finished]:
-            with torch.backends.cudnn.flags(enabled=True, benchmark=settings.cuda_graph):
-                _train_together(unfinished, settings, device, pause)
+    rows = min(settings.batch_size, max(map(len, samples)))
+    products = fast_products(rows * max(weight.numel() for weight in models[0].parameters()))
+    with torch.backends.cudnn.flags(enabled=True, benchmark=settings.cuda_graph), products:
+        for _, alike in groupby(runs, lambda run: run.model.rescaled):
+            while stack := list(islice(alike, size)):
+                while unfinished := [run for run in stack if not run.finished]:
+                    optimiser = Optimiser([run.model for run in unfinished], settings)
+                    try:
+                        _train_until_one_ends(unfinished, optimiser, device, pause)
+                    finally:
+                        optimiser.release()
     return [run.losses for run in runs]
 
 
@@ -78,109 +91,37 @@ def _check(models: Sequence[VAE], xs: Sequence[Tensor], seeds: Sequence[int]) ->
         if not (high - low).isfinite():
             raise ValueError("the samples must be finite")
         if model.settings.likelihood == "bernoulli" and (low < 0 or high > 1):
-            raise ValueError("a Bernoulli likelihood needs samples in [0, 1]")
-
-
-class _Run:
-    """One model's way through its epochs. Its stream is on the CPU, so is the same on any device."""
-
-    COUNTERS = ("losses", "total", "seen", "finished", "best_epoch", "best_loss")
-
-    def __init__(self, model: VAE, x: Tensor, seed: int, settings: TrainingSettings) -> None:
-        self.model, self.x, self.seed, self.settings = model, x, seed, settings
-        self.generator = torch.Generator().manual_seed(seed)
-        self.waiting = torch.arange(0)  # the rows that this epoch has not used yet
-        self.losses: list[float] = []
-        self.total, self.seen, self.finished = 0.0, 0, False
-        self.best_epoch, self.best_loss, self.best_weights = 0, math.inf, torch.empty(0)
-        self.saved: State = {}
-
-    def batch(self) -> tuple[Tensor, Tensor]:
-        """The next step's rows and noise."""
-        if not len(self.waiting):
-            self.waiting = torch.randperm(len(self.x), generator=self.generator)
-        rows, self.waiting = self.waiting.tensor_split([self.settings.batch_size])
-        return rows, self.model.noise(len(rows), self.generator)
-
-    def record(self, loss: float, samples: int) -> None:
-        """Account for a step, and finish after the last epoch or on a plateau."""
-        epoch, patience = len(self.losses) + 1, self.settings.patience
-        if not math.isfinite(loss):
-            raise FloatingPointError(
-                f"training diverged in epoch {epoch} (seed {self.seed}); lower learning_rate or "
-                "the flow's step_size, or set clip_norm"
+            raise ValueError(
+                f"a Bernoulli likelihood needs samples in [0, 1], not from {low:g} to {high:g}; "
+                "scale them, or choose the likelihood `fitted`"
             )
-        self.total, self.seen = self.total + loss * samples, self.seen + samples
-        if self.seen < len(self.x):
-            return
-        self.losses.append(self.total / self.seen)
-        self.total, self.seen = 0.0, 0
-        if patience and self.losses[-1] < self.best_loss:
-            self.best_epoch, self.best_loss = epoch, self.losses[-1]
-            self.best_weights = self._weights()
-        if epoch == self.settings.epochs or (patience and epoch - self.best_epoch >= patience):
-            self._finish()
-
-    def state(self, optimiser: torch.optim.Optimizer) -> State:
-        """All that `restore` needs; nothing before the first step."""
-        if not (self.losses or self.seen):
-            return {}
-        state = {name: getattr(self, name) for name in (*self.COUNTERS, "best_weights", "waiting")}
-        state |= {"weights": self._weights(), "stream": self.generator.get_state()}
-        return state | moments(optimiser, self.model.parameters())
-
-    def restore(self, state: State) -> None:
-        if state:
-            for name in (*self.COUNTERS, "best_weights", "waiting"):
-                setattr(self, name, state[name])
-            self._set_weights(state["weights"])
-            self.generator.set_state(state["stream"])
-            self.saved = state
-        if self.finished:
-            self._finish()
-
-    @torch.no_grad()
-    def _weights(self) -> Tensor:
-        return torch.cat([parameter.flatten() for parameter in self.model.parameters()])
-
-    @torch.no_grad()
-    def _set_weights(self, weights: Tensor) -> None:
-        parameters = list(self.model.parameters())
-        parts = weights.split([parameter.numel() for parameter in parameters])
-        for parameter, part in zip(parameters, parts, strict=True):
-            parameter.copy_(part.view(parameter.shape))
-
-    def _finish(self) -> None:
-        if len(self.best_weights):
-            self._set_weights(self.best_weights)
-        self.model.zero_grad()
-        self.model.eval().set_centroids(self.x)
-        self.best_weights, self.finished = torch.empty(0), True
 
 
-def _train_together(
-    runs: list[_Run],
-    settings: TrainingSettings,
+@torch.enable_grad()
+def _train_until_one_ends(
+    runs: list[Run],
+    optimiser: Optimiser,
     device: torch.device,
-    pause: Callable[[torch.optim.Optimizer], None],
+    pause: Callable[[Callable[[], None]], None],
 ) -> None:
     """Losses are read only when an epoch ends, so a GPU works while the next batch is drawn."""
-    distinct = {id(run.x): run.x for run in runs}  # seeds often share their samples
+    settings, distinct = optimiser.settings, {id(run.x): run.x for run in runs}
     x = runs[0].x if len(distinct) == 1 else torch.cat(list(distinct.values()))
     sizes = [len(part) for part in distinct.values()]
     offsets = {key: sum(sizes[:index]) for index, key in enumerate(distinct)}
     graphed = settings.cuda_graph and device.type == "cuda"
-    parameters = [p for run in runs for p in run.model.train().requires_grad_().parameters()]
-    optimiser = torch.optim.Adam(parameters, settings.learning_rate, fused=True, capturable=graphed)
-    for run in runs:
-        restore_moments(optimiser, run.model.parameters(), run.saved)
-    most_steps = settings.epochs * math.ceil(max(sizes) / settings.batch_size)
-    step: Callable[..., Tensor] | None = None
+    for place, run in enumerate(runs):
+        optimiser.restore(place, run.moments)
+
+    def remember() -> None:
+        for place, run in enumerate(runs):
+            run.moments = {} if run.finished else optimiser.state(place)
+
+    step = stacked_step([run.model.train().requires_grad_() for run in runs], optimiser)
+    step = Replayed(step) if graphed else step
+    totals = [run.steps for run in runs]
     pending: list[tuple[Tensor, list[int]]] = []
-    for _ in progress(range(most_steps), "training steps"):
-        if step is None:
-            step = stacked_step([run.model for run in runs], optimiser, settings.clip_norm)
-            step = Replayed(step) if graphed else step
+    for number in progress(range(runs[0].step + 1, min(totals) + 1), "training steps"):
         rows, noises = zip(*(run.batch() for run in runs), strict=True)
         counts = [len(part) for part in rows]
         width = min(max(sizes), settings.batch_size) if graphed else max(counts)
@@ -189,7 +130,9 @@ def _train_together(
         noise = torch.stack([_cycled(part, width) for part in noises]).to(x.dtype)
         present = (torch.arange(width) < torch.tensor(counts)[:, None]).to(x.dtype)
         batch = x.index_select(0, send(torch.cat(index), x.device)).unflatten(0, present.shape)
-        pending.append((step(*(send(part, device) for part in (batch, noise, present))), counts))
+        inputs = (optimiser.rates(number, totals), batch, noise, present)
+        pending.append((step(*(send(part, device) for part in inputs)), counts))
+        optimiser.adapt(number)
         if all(len(run.waiting) for run in runs):
             continue
         read = torch.stack([losses for losses, _ in pending]).tolist()
@@ -197,11 +140,10 @@ def _train_together(
             for run, loss, count in zip(runs, losses, counts, strict=True):
                 run.record(loss, count)
         pending.clear()
-        pause(optimiser)
+        pause(remember)
         if any(run.finished for run in runs):
-            runs, step = [run for run in runs if not run.finished], None
-        if not runs:
-            return
+            break
+    remember()
 
 
 def _cycled(rows: Tensor, length: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Training steps on a GPU, beside plain PyTorch's and pythae's on the same card."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -18,10 +18,9 @@ from workflow_lib.evaluation.settings import OURS
 from workflow_lib.evaluation.timing import clock, median_seconds
 from workflow_lib.models.replay import Replayed
 from workflow_lib.models.settings import ModelSettings
-from workflow_lib.models.stepping import stacked_step
 from workflow_lib.models.vae import VAE
 from workflow_lib.studies.speed.plain_cnn import plain_cnn
-from workflow_lib.studies.speed.rhvae_timing import find_peer, peer_step, rhvae
+from workflow_lib.studies.speed.rhvae_timing import find_peer, our_step, peer_step, rhvae
 
 PLAIN = "plain float32 PyTorch"
 Calls = Mapping[str, Callable[[], object]]
@@ -33,16 +32,6 @@ def _add_times(
     """Our call serves so many `models`. The warm-up covers the capture of a CUDA graph."""
     for method, seconds in median_seconds(calls, count, device, Replayed.WARM_UP + 2).items():
         rows.add(method, {"ms": 1000 * seconds / (models if method == OURS else 1)}, task=task)
-
-
-def _stack_step(models: Sequence[VAE], x: Tensor) -> Callable[[], object]:
-    """One step of all `models` on the batch `x`, as the trainer takes it."""
-    parameters = [p for model in models for p in model.to(x.device).parameters()]
-    optimiser = torch.optim.Adam(parameters, fused=True, capturable=x.is_cuda)
-    step = stacked_step(models, optimiser, None)
-    noise = torch.stack([model.noise(len(x), torch.default_generator) for model in models]).to(x)
-    batch = x.expand(len(models), *x.shape), noise, torch.ones_like(noise[:, :, 0, 0])
-    return partial(Replayed(step) if x.is_cuda else step, *batch)
 
 
 def time_classifier(
@@ -92,7 +81,7 @@ def time_rhvae_stack(rows: Rows, x: Tensor, hidden: int, stack: int, count: int)
     for size in (1, stack):
         models = [rhvae(x, 2, hidden, "published", seed).to(x.device) for seed in range(size)]
         calls = {} if peer is None else {"pythae": peer_step(peer(models[0]), x)}
-        calls[OURS] = _stack_step(models, x)
+        calls[OURS] = our_step(models, x)
         _add_times(rows, f"RHVAE, stack of {size}", calls, count, x.device, size)
 
 
@@ -102,4 +91,4 @@ def time_stack(
     """A step of `stack` seeds of one model."""
     models = [VAE(parts, x.shape[1:], seed) for seed in range(stack)]
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        _add_times(rows, task, {OURS: _stack_step(models, x)}, count, x.device, stack)
+        _add_times(rows, task, {OURS: our_step(models, x)}, count, x.device, stack)

@@ -1,7 +1,8 @@
 """CPU time of the RHVAE's training step and sampler, beside pythae's if that is at hand."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
@@ -12,12 +13,16 @@ from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.evaluation.timing import median_seconds
 from workflow_lib.models.generation import sample_latents
-from workflow_lib.models.settings import ModelSettings
+from workflow_lib.models.optimiser import Optimiser
+from workflow_lib.models.replay import Replayed
+from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.stepping import stacked_step
 from workflow_lib.models.vae import VAE
 
 if TYPE_CHECKING:
     from workflow_lib.studies.speed.pythae_peer import Peer
+
+ADAM = TrainingSettings(optimiser="adam")
 
 
 def find_peer(rows: Rows) -> "type[Peer] | None":
@@ -44,10 +49,18 @@ def rhvae(
     return VAE(parts, x.shape[1:], seed)
 
 
-def our_step(model: VAE, x: Tensor) -> Callable[[], object]:
-    step = stacked_step([model], torch.optim.Adam(model.parameters(), fused=True), None)
-    present = x.new_ones(1, len(x))
-    return lambda: step(x[None], model.noise(len(x), torch.default_generator)[None], present)
+def our_step(models: Sequence[VAE], x: Tensor) -> Callable[[], object]:
+    """One Adam step of all `models` on the batch `x`, as the trainer takes it."""
+    optimiser = Optimiser([model.to(x.device) for model in models], ADAM)
+    step = stacked_step(models, optimiser)
+    noise = torch.stack([model.noise(len(x), torch.default_generator) for model in models]).to(x)
+    rates = optimiser.rates(1000, [1000] * len(models)).to(x)
+    batch = (
+        x.expand(len(models), *x.shape),
+        noise,
+        torch.ones_like(x[None].flatten(2)[..., 0]).expand(len(models), -1),
+    )
+    return partial(Replayed(step) if x.is_cuda else step, rates, *batch)
 
 
 def peer_step(peer: "Peer", x: Tensor) -> Callable[[], object]:
@@ -81,7 +94,7 @@ def time_steps(
     """Add each implementation's time for a step on the batch `x`, from freshly drawn weights."""
     factors = {"task": "training", "d": d, "size": len(x)}
     published, exact = rhvae(x, d, hidden, "published", seed), rhvae(x, d, hidden, "exact", seed)
-    calls = {"published": our_step(published, x), "exact": our_step(exact, x)}
+    calls = {"published": our_step([published], x), "exact": our_step([exact], x)}
     if peer is not None:
         counterpart = peer(published)
         rows.add("published", _disagreement(published, counterpart, x, seed), **factors)

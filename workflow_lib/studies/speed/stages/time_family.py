@@ -32,7 +32,7 @@ def main(
     x = x.round()  # pythae's HVAE takes only binary images
     for name, settings in progress(models.items(), "models"):
         model = VAE(settings, x.shape[1:], seed)
-        calls: dict[str, Callable[[], object]] = {"latentbench": our_step(model, x)}
+        calls: dict[str, Callable[[], object]] = {"latentbench": our_step([model], x)}
         if compared:
             from workflow_lib.studies.speed.pythae_family import peer_step
 
