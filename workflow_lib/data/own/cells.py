@@ -49,6 +49,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 def tidy(cell: Cell) -> str:
     """A cell as text, without stray spaces."""
     if isinstance(cell, str):
+        if cell.isalnum() and cell.isascii():
+            return cell
         if not cell.isascii():
             cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
         text = " ".join(cell.split())
@@ -61,6 +63,16 @@ def tidy(cell: Cell) -> str:
 def fold(cell: Cell) -> str:
     """What is left of a cell when letter case and spacing do not count."""
     return tidy(cell).casefold()
+
+
+def are_tidy(cells: list[Cell]) -> bool:
+    """Whether `tidy` would surely change none of them; far quicker than trying it on each."""
+    try:
+        text = "\0".join(["", *cells, ""])  # type: ignore[list-item]
+    except TypeError:
+        return False
+    untidy = ("  ", "\0 ", " \0", "\0'", *"\t\n\r\v\f\x1c\x1d\x1e\x1f")
+    return text.isascii() and not any(part in text for part in untidy)
 
 
 def readings(cell: Cell) -> dict[str, float]:
@@ -114,7 +126,9 @@ def unify(texts: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 
 def numbered(names: Sequence[str]) -> list[str]:
     """Distinct names: the second "a" becomes "a (2)"."""
-    taken, counts, result = set(names), Counter[str](), []
+    if len(taken := set(names)) == len(names):
+        return list(names)
+    counts, result = Counter[str](), []
     for name in names:
         counts[name] += 1
         while counts[name] > 1 and f"{name} ({counts[name]})" in taken:

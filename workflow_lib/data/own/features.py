@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from workflow_lib.data.own.cells import (
     label_key,
     listed,
     numbered,
+    readings,
     unify,
 )
 from workflow_lib.data.own.data import Column
@@ -130,6 +132,8 @@ def _role(table: Table, index: int, trusted: set[int]) -> tuple[str, np.ndarray 
     name, doubt = table.names[index], index not in trusted
     if re.search(r"(^|[^a-z])smiles$", fold(name)):
         return "molecule", None
+    if index in table.cells and _is_words(table.cells[index]):
+        return _text_role(table, index, doubt), None
     values, words = table.parse(index)
     known = values[~np.isnan(values)]
     if not len(known) and not words.any():
@@ -152,6 +156,12 @@ def _role(table: Table, index: int, trusted: set[int]) -> tuple[str, np.ndarray 
     return "number", values
 
 
+def _is_words(cells: np.ndarray) -> bool:
+    """Whether some rows already show a column of many different words, so none need be parsed."""
+    some = set(cells[:: 1 + len(cells) // 100].tolist())
+    return len(some) > 30 and not any(map(readings, some))
+
+
 def _is_text(table: Table, index: int, words: np.ndarray, known: np.ndarray) -> bool:
     """Whether a column is words, codes, or grades such as 1, 2 and 3+, and not numbers with slips."""
     kinds, values = set(table.cells[index][words].tolist()), len(np.unique(known))
@@ -164,8 +174,8 @@ def _is_text(table: Table, index: int, words: np.ndarray, known: np.ndarray) -> 
 
 def _text_role(table: Table, index: int, doubt: bool) -> str:
     counts = Counter(table.text(index))
-    levels = {fold(text) for text in counts} - MISSING
-    filled = sum(count for text, count in counts.items() if fold(text) in levels)
+    filled = sum(count for text, count in counts.items() if text.casefold() not in MISSING)
+    levels = {text.casefold() for text in islice(counts, 1000)} - MISSING  # enough to judge by
     if 2 * sum(bool(DATE.fullmatch(text)) for text in levels) > len(levels):
         return "date"
     if doubt and looks_like_identifier(table.names[index]):

@@ -1,6 +1,5 @@
 """What could make a score wrong: copies of the label, copies of rows, and wild cells."""
 
-import re
 from collections.abc import Callable, Container
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from workflow_lib.data.own.notes import Note
 from workflow_lib.data.own.scaling import WILD_GAP, are_counts, tame_range
 from workflow_lib.data.settings import DataError
 
+CODES = [-99, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 10))]
 SCREENED = 128  # rows on which every column is tried first
 ALL_BUT = 0.1  # of the changes of label that chance gives; for two classes, 2.5% of rows misplaced
 
@@ -102,8 +102,8 @@ def with_remarks(data: Data, line: Callable[[int], str], trusted: Container[str]
     x, names = data.x, np.array([column.name for column in data.columns], object)[data.owners]
     low, high = np.fmin.reduce(x), np.fmax.reduce(x)
     if len(x) >= FEW_ROWS and len(far := _far_reaching(x, low, high)) and not are_counts(x):
-        for feature in (feature for feature in far if names[feature] not in trusted):
-            if (coded := _coded_gaps(x[:, feature])).any():
+        for feature in far[np.isin(low[far], CODES) | np.isin(high[far], CODES)]:
+            if names[feature] not in trusted and (coded := _coded_gaps(x[:, feature])).any():
                 x = x.copy() if x is data.x else x  # it may be the user's own array
                 data = data.noted(
                     Note(
@@ -113,8 +113,8 @@ def with_remarks(data: Data, line: Callable[[int], str], trusted: Container[str]
                     )
                 )
                 x[coded, feature] = np.nan
-        least, most = tame_range(x[:, far])
-        rows, features = np.nonzero((x[:, far] < least) | (x[:, far] > most))
+        least, most = tame_range(tails := x[:, far])
+        rows, features = np.nonzero((tails < least) | (tails > most))
         if cells := list(zip(rows, far[features], strict=True)):
             places = "; ".join(f"{line(row)}, column '{names[i]}'" for row, i in cells[:5])
             text = (
@@ -147,7 +147,7 @@ def _far_reaching(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarra
 def _coded_gaps(values: np.ndarray) -> np.ndarray:
     """A mask of the cells with a code for "missing": all nines, repeated, and far from the rest."""
     for code in (np.nanmin(values), np.nanmax(values)):
-        if re.fullmatch(r"-?9{3,}|-99", f"{code:g}") and (coded := values == code).sum() > 1:
+        if code in CODES and (coded := values == code).sum() > 1:
             rest = values[~coded & ~np.isnan(values)]
             if len(rest) and np.abs(rest - code).min() > WILD_GAP * np.ptp(rest) > 0:
                 return coded

@@ -177,7 +177,8 @@ def candidates(data: Data, table: Table | None, is_features: bool) -> Iterator[C
             if index in taken or title == data.label:
                 continue
             if named or (index in table.cells and (place is None or data.columns[place].levels)):
-                found.append(candidate(title, level_texts(table, index), place))
+                if len(set(table.column(index).tolist())) < len(table):
+                    found.append(candidate(title, level_texts(table, index), place))
             elif _near_an_end(index, len(table.names)):
                 found.append(candidate(title, table.parse(index)[0], place))
     if not is_features and isinstance(data.x, np.ndarray):

@@ -15,7 +15,12 @@ FEWEST_ROWS = 10  # below this, no value is called wild
 
 def are_counts(x: np.ndarray) -> bool:
     """Whether `x` (n, features) is a wide matrix of skewed counts; NaN is ignored."""
-    if x.shape[1] < COUNT_FEATURES or (x[0] % 1 > 0).any() or (x < 0).any() or (x % 1 > 0).any():
+    if (
+        x.shape[1] < COUNT_FEATURES
+        or (x[0] % 1 > 0).any()
+        or (x < 0).any()
+        or (x > np.floor(x)).any()
+    ):
         return False
     # The third largest of the columns' maxima, so that a wild cell does not decide.
     top = np.sort(np.fmax.reduce(x, initial=0))[-3]

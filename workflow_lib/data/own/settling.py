@@ -43,7 +43,7 @@ def settle(stored: Stored, options: Reading) -> Data:
         return table.line(row) if stored.x is None and table else f"row {rows[row] + 1}"
 
     names = _names(stored, table, rows, identifiers)
-    names = [name or line(row) for row, name in enumerate(names)]
+    names = [name or line(row) for row, name in enumerate(names)] if "" in names else names
     if (distinct := numbered(names)) != names:
         notes = [*notes, "Some row names repeat, and were numbered: 'a', 'a (2)'."]
     groups = np.arange(len(rows))

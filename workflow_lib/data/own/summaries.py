@@ -9,7 +9,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from workflow_lib.data.own.cells import listed
+from workflow_lib.data.own.cells import is_number, listed
 from workflow_lib.data.own.table import Table
 from workflow_lib.data.settings import DataError
 
@@ -39,14 +39,14 @@ def without_summaries(table: Table) -> Table:
     columns = []
     for index in range(min(len(table.names), 12)):
         with suppress(DataError):  # the column may never be used
-            if index not in table.cells or len(table) <= 5000:
+            if index not in table.cells or any(map(is_number, table.cells[index][:20])):
                 columns.append(table.parse(index)[0])
     columns = [values for values in columns if np.isfinite(values).mean() > 0.5]
     if len(columns) < 3:
         return table
     x = np.column_stack(columns)
     with warnings.catch_warnings(action="ignore"):  # of columns without values
-        counts = range(min(MOST, len(x) - 5), 0, -1)
+        counts = range(min(MOST, len(x) - 5), 0, -1) if _may_end_in_summaries(x) else ()
         count = next((count for count in counts if _summarise(x[-count:], x[:-count])), 0)
     if not count:
         return table
@@ -55,13 +55,20 @@ def without_summaries(table: Table) -> Table:
     return replace(table.take(np.arange(len(x) - count)), notes=notes)
 
 
+def _may_end_in_summaries(x: np.ndarray) -> bool:
+    """Whether a last row is roughly a mean, a deviation or a sum in most columns."""
+    if len(x) < 200:
+        return True
+    tail, some = x[-MOST:], x[: -MOST : len(x) // 200]
+    centre, spread = np.nanmean(some, 0), np.nanstd(some, 0)
+    far = [np.abs(tail - near) > 0.5 * spread for near in (centre, spread)]
+    far.append((np.nanmin(some, 0) < tail) & (tail < np.nanmax(some, 0)))
+    return bool((np.mean(far, axis=2) < 0.4).any())
+
+
 def _summarise(tail: np.ndarray, body: np.ndarray) -> bool:
     """A value must match to its last decimal, and that must be fine enough not to by chance."""
-    some = body[:: 1 + len(body) // 200]
-    centre, spread = np.nanmean(some, 0), np.nanstd(some, 0)
-    near = (np.abs(tail - centre) < 0.4 * spread) | (np.abs(tail - spread) < 0.4 * spread)
-    if ((near | (tail > np.nanmax(some, 0)) | (tail < np.nanmin(some, 0))).sum(1) < 3).all():
-        return False  # without a pass over all rows
+    spread = np.nanstd(body, 0)
     powers = 10.0 ** -np.arange(7)[:, None, None]
     step = np.where(np.abs(tail / powers - (tail / powers).round()) < 1e-6, powers, 1e-6).max(0)
     allowed = np.where(step < 0.1 * spread, 0.51 * step, 0) + 1e-6 * np.abs(tail)
@@ -71,10 +78,10 @@ def _summarise(tail: np.ndarray, body: np.ndarray) -> bool:
         given = (~np.isnan(tail) & (spread > 0)).sum(1)
         return (close.sum(2) >= np.maximum(3, given)).any(0)
 
-    deviations = (np.nanstd(body, 0, ddof=ddof) for ddof in (0, 1))
-    moments = matches(np.nanmean(body, 0), np.nansum(body, 0), *deviations)
+    count = (~np.isnan(body)).sum(0)
+    total, variance = np.nansum(body, 0), spread**2 * count / (count - 1)
+    moments = matches(total / count, total, spread, np.sqrt(variance))
     if not moments.any():
         return False
-    count, variance = (~np.isnan(body)).sum(0), np.nanvar(body, 0, ddof=1)
     quantiles = np.nanquantile(body, [0, 0.25, 0.5, 0.75, 1], axis=0)
     return bool((moments | matches(count, variance, np.sqrt(variance / count), *quantiles)).all())

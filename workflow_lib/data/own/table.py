@@ -9,7 +9,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workflow_lib.data.own.cells import MISSING, decimal_mark, fold, listed, readings, tidy
+from workflow_lib.data.own.cells import (
+    MISSING,
+    are_tidy,
+    decimal_mark,
+    fold,
+    listed,
+    readings,
+    tidy,
+)
 from workflow_lib.data.own.notes import Note
 from workflow_lib.data.own.texts import cells_of
 from workflow_lib.data.settings import DataError, Reading
@@ -142,7 +150,8 @@ class Table(Header):
         )
 
     def line(self, row: int) -> str:
-        return f"{'test ' * int(self.lines[row] < 0)}{self.unit} {abs(self.lines[row])}"
+        line = self.lines.item(row)
+        return f"{self.unit} {line}" if line > 0 else f"test {self.unit} {-line}"
 
     def place(self, column: str | int, row: int) -> str:
         path = self.test if self.lines[row] < 0 else self.path
@@ -160,6 +169,8 @@ class Table(Header):
         """Tidy text; "" for an empty cell or one of the user's marks. "NA" stays "NA"."""
         cells = self.column(column).tolist()
         marks = {fold(mark) for mark in self.options.missing or ()}
+        if not marks and are_tidy(cells):
+            return cells
         texts = {cell: "" if marks and fold(cell) in marks else tidy(cell) for cell in set(cells)}
         return [texts[cell] for cell in cells]
 

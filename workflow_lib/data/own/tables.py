@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from workflow_lib.data.own.cells import fold, listed, tidy
-from workflow_lib.data.own.layout import TITLE_ROWS, Rows, find_table
+from workflow_lib.data.own.layout import TITLE_ROWS, Rows, find_table, length
 from workflow_lib.data.own.limits import (
     MAX_CELLS,
     MAX_SAMPLES,
@@ -23,7 +23,7 @@ from workflow_lib.data.own.limits import (
 )
 from workflow_lib.data.own.notes import Note
 from workflow_lib.data.own.table import Table, as_cell
-from workflow_lib.data.own.texts import BETWEEN, Line
+from workflow_lib.data.own.texts import BETWEEN
 from workflow_lib.data.settings import DataError, Reading
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
@@ -57,20 +57,23 @@ def read_table(path: Path, expect: Sequence[str] = (), options: Reading | None =
         separator, text = separator or stated[1], text[stated.end() :]
     separator = separator or _find_separator(text)
     rows: Rows = {}
-    cells = 0
+    if len(text) > 2 * MAX_CELLS and separator != " ":
+        check_size(
+            path, (1, lines := text.count("\n"), text.count(separator) // (lines or 1)), MAX_CELLS
+        )
     try:
-        for line, row in _split(text, separator):
-            if any(map(str.strip, row)):
-                rows[line], cells = row, cells + len(row)
-            if len(rows) > MAX_SAMPLES + TITLE_ROWS:
-                check_size(path, [text.count("\n") - 1])
-            if cells > 1.01 * MAX_CELLS:
-                check_size(path, (1, text.count("\n"), len(row)), MAX_CELLS)
+        # Rows of empty cells, which spreadsheets leave below a table, do not count.
+        filled = (
+            (n, row) for n, row in _split(text, separator) if row[-1:] > " " or row.strip("\0 ")
+        )
+        rows.update(islice(filled, MAX_SAMPLES + TITLE_ROWS + 1))
     except csv.Error as error:
         raise DataError(
             f"{path}, line {max(rows, default=0) + 1}: a quote is misplaced or never closed "
             f"({error}); correct it, or export the file again"
         ) from None
+    if len(rows) > MAX_SAMPLES + TITLE_ROWS:
+        check_size(path, [text.count("\n") - 1])
     table = find_table(path, rows, options, expect, "line", separator)
     table.notes = notes + table.notes
     return table
@@ -89,7 +92,7 @@ def _decode(path: Path) -> tuple[str, list[str]]:
             except UnicodeDecodeError:
                 text = raw.decode("cp1252", "replace")
                 notes.append("The text is not UTF-8, and was read as Windows-1252.")
-    if "\0" in text or text.lstrip()[:9].lower().startswith(("<!doctype", "<html", "<?xml")):
+    if "\0" in text or text[:1000].lstrip()[:9].lower().startswith(("<!doctype", "<html", "<?xml")):
         raise DataError(
             f"{path} is not a text table: it is damaged, or has another format than its name "
             "says; export it again as CSV in UTF-8"
@@ -97,7 +100,7 @@ def _decode(path: Path) -> tuple[str, list[str]]:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, notes
 
 
-def _split(text: str, separator: str) -> Iterator[tuple[int, Line]]:
+def _split(text: str, separator: str) -> Iterator[tuple[int, str]]:
     """Each row's cells, with the number of its last line. Empty lines are left out."""
     lines = enumerate(text.split("\n"), 1)
     for number, line in lines:
@@ -108,10 +111,10 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, Line]]:
             )
             reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
             if cells := next(reader):
-                yield number + reader.line_num - 1, Line(BETWEEN.join(cells))
+                yield number + reader.line_num - 1, BETWEEN.join(cells)
         elif line:
             line = line.replace(separator, BETWEEN)
-            yield number, Line(line.replace(BETWEEN + " ", BETWEEN) if " " in line else line)
+            yield number, line.replace(BETWEEN + " ", BETWEEN) if " " in line else line
 
 
 def _find_separator(text: str) -> str:
@@ -120,9 +123,9 @@ def _find_separator(text: str) -> str:
     def agreement(separator: str) -> int:
         lengths = Counter[int]()
         with suppress(csv.Error):
-            lengths.update(len(row) for _, row in islice(_split(head, separator), 200))
-        length, rows = max(lengths.items(), key=lambda item: item[::-1], default=(0, 0))
-        return rows if length > 1 else 0
+            lengths.update(length(row) for _, row in islice(_split(head, separator), 200))
+        size, rows = max(lengths.items(), key=lambda item: item[::-1], default=(0, 0))
+        return rows if size > 1 else 0
 
     head = text[: max(100_000, 10 * text.find("\n", 1000))]
     best = max(SEPARATORS, key=agreement)
@@ -149,20 +152,20 @@ def _read_arff(path: Path, text: str, options: Reading) -> Table:
     check_size(path, [text.count("\n") - TITLE_ROWS])
     lines = ((n, line.strip()) for n, line in enumerate(text.split("\n"), 1))
     lines = ((n, line) for n, line in lines if line[:1] not in "%")
-    names, nominal, rows = [], [], Rows()
+    names, nominal, rows = list[str](), list[str](), Rows()
     for number, line in lines:
         if found := re.match(r"""@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""", line, re.I):
             names.append(found[1].strip("'\""))
             nominal += names[-1:] * bool(re.fullmatch(r"\{[\d\s,.'-]+,[\d\s,.'-]+\}", found[2]))
         elif line.lower() == "@data":
-            rows[start := number] = names
+            rows[start := number] = BETWEEN.join(names)
             break
     for number, line in lines:
         if line.startswith("{"):
             raise DataError(f"{path}, line {number}: sparse ARFF is not read; save it as CSV")
         quote = '"' if '"' in line and "'" not in line else "'"
         cells = next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
-        rows[number] = Line(BETWEEN.join("" if cell == "?" else cell for cell in cells))
+        rows[number] = BETWEEN.join("" if cell == "?" else cell for cell in cells)
     if not rows:
         raise DataError(f"{path} has no line @data; if it is not ARFF, rename it")
     table = find_table(path, rows, options.model_copy(update={"header": start}), (), "line")

@@ -1,11 +1,11 @@
 """A text table's cells in bulk. As Python strings, one a cell, they take ten times the file."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 
-BETWEEN = "\0"  # parts the cells of a `Line`; a file that holds it is refused as binary
+BETWEEN = "\0"  # parts the cells of a row; a file that holds it is refused as binary
 _BLOCK = 2**16  # cells converted at once, which keeps them in the cache
 _ABSENT = ("", "NA", "NaN", "nan", "?")  # the commonest of `cells.MISSING`
 # For each decimal mark, a table that turns it into a point, and any other into a word.
@@ -16,30 +16,6 @@ _MARKS = {
 }
 
 
-class Line(Sequence[str]):
-    """A row's cells in one string, which is split only as far as it is read."""
-
-    __slots__ = ("length", "text")
-
-    def __init__(self, text: str) -> None:
-        self.text, self.length = text, text.count(BETWEEN) + 1
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __iter__(self) -> Iterator[str]:
-        first, more, rest = self.text.partition(BETWEEN)
-        yield first
-        if more:
-            yield from rest.split(BETWEEN)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.text.split(BETWEEN)[index]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Line) and self.text == other.text
-
-
 def cells_of(lines: Sequence[str], indices: Sequence[int], width: int) -> dict[int, np.ndarray]:
     """Some columns, as arrays of text. Each line is split only near its two ends if it can be."""
     columns = {}
@@ -48,8 +24,9 @@ def cells_of(lines: Sequence[str], indices: Sequence[int], width: int) -> dict[i
             split = str.rsplit if back else str.split
             reach = width - min(some) if back else max(some) + 1
             places = [index - width * back for index in some]
-            rows = (split(line, BETWEEN, reach) for line in lines)
-            grid = np.array([[row[place] for place in places] for row in rows], object)
+            pick = itemgetter(*places)
+            picked = [pick(split(line, BETWEEN, reach)) for line in lines]
+            grid = np.array(picked, object).reshape(len(lines), -1)
             columns.update(zip(some, grid.T, strict=True))
     return columns
 
