@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import json
+import subprocess
+import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -15,8 +17,12 @@ from workflow_lib.data.idx import read_idx
 from workflow_lib.data.readers import read_source
 from workflow_lib.data.sources import SOURCES
 from workflow_lib.data.splits import draw_per_class
+from workflow_lib.data.zinc import read_zinc
+from workflow_lib.data.zinc_source import ZINC
 from workflow_lib.linear.pca import Whitening
+from workflow_lib.pipeline.config import Config, ConfigError
 from workflow_lib.pipeline.launch import launch
+from workflow_lib.studies.shared.study import Setup
 
 DOWNLOAD = str(Path(__file__).parents[2] / "scripts" / "download.py")
 RNG = np.random.default_rng(0)
@@ -121,3 +127,19 @@ def test_whitening_matches_the_singular_value_decomposition(tmp_path):
 def test_whitening_wide_data_builds_no_covariance():
     x = RNG.normal(size=(8, 100_000))  # whose covariance would take 80 GB
     np.testing.assert_allclose(np.cov(Whitening.fit(x, 3).transform(x).T), np.eye(3), atol=1e-5)
+
+
+def test_the_publishers_archives_are_accepted_under_data_dir(tmp_path):
+    setup = Setup(Config(data_dir=tmp_path))
+    with pytest.raises(ConfigError, match=r"emnist/gzip\.zip is missing; fetch it from https"):
+        setup.files("emnist-letters")
+    for name in ("emnist/gzip.zip", "zinc/dataset_v1.csv"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("SMILES,SPLIT\nCC,train\nCO,test\n")
+    assert setup.files("emnist-letters") == {"archive": tmp_path / "emnist/gzip.zip"}
+    assert read_zinc(setup.files("zinc", ZINC)) == ["CO"]
+
+
+def test_planning_imports_no_arrow():
+    code = "import sys, workflow_lib.planning, workflow_lib.mri.tables; assert 'pyarrow' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -146,6 +146,7 @@ def test_a_split_column_and_copies_of_the_label_are_no_features():
     assert "all but gives the label: 'x0'" in data.findings[0]
     x, y = datasets.load_wine(return_X_y=True, as_frame=True)
     for extra in (
+        pd.DataFrame({"q": np.random.default_rng(0).integers(1, 900, len(y)).cumsum()}),
         pd.get_dummies(y, prefix="is", dtype=int),
         pd.DataFrame({"q": y.map({0: "u", 1: "v", 2: "w"}).mask(y.index % 9 == 0)}),
         pd.DataFrame(

@@ -82,6 +82,9 @@ SAVED = {
     "R row names": text([[f"r{i}", *row] for i, row in enumerate(ROWS)], separator="\t"),
     "untidy header": CLEAN.replace("kind", " Kind\xa0"),
     "untidy labels": CLEAN.replace("ant", "Ant ", 2).replace("bee", " BEE", 1),
+    "full-width forms": CLEAN.replace("ant", "ａｎｔ", 1).replace("1", "１"),
+    "a label with a full stop": CLEAN.replace("bee", "bee.", 1),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "decomposed accents": CLEAN.replace("é", "e\u0301", 3),
 }
 

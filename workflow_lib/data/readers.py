@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from workflow_lib.data.idx import read_idx
-from workflow_lib.data.sources import DOWNLOADED
+from workflow_lib.data.sources import located
 from workflow_lib.data.splits import Samples, Splits
 
 EMBEDDED_TEST_SHARE = 5  # every fifth embedded digit is held out
@@ -74,4 +74,4 @@ READERS: dict[str, Callable[[Mapping[str, Path]], Splits]] = {
 
 def read_source(source: str, files: Mapping[str, Path]) -> Splits:
     """Read a data set from its files, each given directly or by the folder of its download."""
-    return READERS[source]({part: p / DOWNLOADED if p.is_dir() else p for part, p in files.items()})
+    return READERS[source]({part: located(path) for part, path in files.items()})

@@ -1,8 +1,15 @@
 """Public data sets: their files, addresses, checksums and credit. Imports nothing heavy."""
 
+from pathlib import Path
+
 from workflow_lib.settings import Settings
 
 DOWNLOADED = "file"  # its name in the folder of a `download` job
+
+
+def located(path: Path) -> Path:
+    """A file that is given directly, or by the folder of its download."""
+    return path / DOWNLOADED if path.is_dir() else path
 
 
 class RemoteFile(Settings):
@@ -16,8 +23,8 @@ class RemoteFile(Settings):
 class Source(Settings):
     """A data set. `files` maps each part that its reader needs to a file; none if embedded.
 
-    Files that are published only inside an `archive` have no address of their own: without
-    `data_dir` the archive is downloaded, and the reader gets it as the one part "archive".
+    Files that are published only inside an `archive` have no address of their own: unless
+    they lie under `data_dir`, the reader gets the archive as the one part "archive".
     """
 
     title: str

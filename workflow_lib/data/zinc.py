@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workflow_lib.data.smiles import alphabet_of, one_hot
-from workflow_lib.data.sources import DOWNLOADED
+from workflow_lib.data.sources import located
 from workflow_lib.data.splits import Samples, Splits
 from workflow_lib.data.zinc_source import SAMPLE
 
@@ -15,9 +15,9 @@ ALPHABET = "alphabet.txt"  # beside the splits
 
 
 def read_zinc(files: Mapping[str, Path]) -> list[str]:
-    """The distinct strings of the "sample" file, or of that sample of the downloaded "archive"."""
+    """The distinct strings of the "sample" file, or of that sample of the "archive"."""
     if "archive" in files:
-        table = pd.read_csv(files["archive"] / DOWNLOADED).query("SPLIT == 'test'")
+        table = pd.read_csv(located(files["archive"])).query("SPLIT == 'test'")
         rows = np.random.default_rng(0).choice(len(table), min(SAMPLE, len(table)), replace=False)
         table = table.iloc[np.sort(rows)]
     else:

@@ -43,7 +43,8 @@ _NUMBERS = {
 }
 _POINTED = re.compile(r"[+-]?\d+(\.\d*)?")
 _DEFUSED = {f"'{sign}" for sign in "=+-@"}  # as exports keep text from running as a formula
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+# Invisible characters go, and the full-width forms of East Asian keyboards become ASCII.
+_PLAIN = dict.fromkeys(map(ord, "\u200b\ufeff")) | {0xFEE0 + code: code for code in range(33, 127)}
 
 
 def tidy(cell: Cell) -> str:
@@ -52,7 +53,7 @@ def tidy(cell: Cell) -> str:
         if cell.isalnum() and cell.isascii():
             return cell
         if not cell.isascii():
-            cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+            cell = unicodedata.normalize("NFC", cell).translate(_PLAIN)
         text = " ".join(cell.split())
         if text[:1] == "'" == text[1:][-1:]:  # as Weka and SQL quote
             return text[1:-1].strip()
@@ -108,7 +109,7 @@ def label_key(text: str) -> tuple[int, Decimal | str]:
     """Equal for the spellings of one label. Numbers sort by value, and before words."""
     if re.fullmatch(r"[+-]?\d+([.,]\d*)?", text := fold(text)):
         return 0, Decimal(text.replace(",", "."))
-    return 1, text
+    return 1, text.removesuffix(".") or text
 
 
 def unify(texts: Sequence[str]) -> tuple[list[str], dict[str, str]]:

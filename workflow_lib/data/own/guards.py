@@ -46,7 +46,11 @@ def without_label_copies(data: Data, trusted: Container[str]) -> Data:
                 continue
             marks[place] = np.nan_to_num(values)
         if len(y) >= 30 and _changes(values[shuffled, None], y[shuffled])[0] <= ALL_BUT:
-            telling.append(place)
+            steps = np.diff(values)  # a code that counts through a file sorted by class
+            counts = (values % 1 == 0).all() and ((steps > 0).all() or (steps < 0).all())
+            (copies if counts and data.columns[place].name not in trusted else telling).append(
+                place
+            )
     if marks and len(np.unique(np.column_stack([*marks.values()]), axis=0)) == len(data.classes):
         copies += marks  # together they spell it, as one 0/1 column for each class does
     if len(copies) == len(data.columns):
@@ -115,7 +119,7 @@ def with_remarks(data: Data, line: Callable[[int], str], trusted: Container[str]
                 x[coded, feature] = np.nan
         least, most = tame_range(tails := x[:, far])
         rows, features = np.nonzero((tails < least) | (tails > most))
-        if cells := list(zip(rows, far[features], strict=True)):
+        if cells := list(zip(rows.tolist(), far[features], strict=True)):
             places = "; ".join(f"{line(row)}, column '{names[i]}'" for row, i in cells[:5])
             text = (
                 f"Far from the rest of its column: {places}"

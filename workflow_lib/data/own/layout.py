@@ -230,7 +230,7 @@ def _footers(body: Rows, header: list[str], expect: Sequence[str]) -> int:
     if count and set(islice(cells(), count)).isdisjoint(islice(cells(), count, None)):
         return count
     text = tidy(last[place])
-    remark = " " in text or text.startswith(("#", "*"))
+    remark = " " in text or text.startswith(("#", "*", "`"))
     return len(_filled(last)) == 1 and len(_filled(first)) > 2 and remark and not readings(text)
 
 

@@ -75,7 +75,7 @@ def settle(stored: Stored, options: Reading) -> Data:
     data = with_remarks(without_label_copies(data, trusted), line, trusted)
     if data.split is not None and (shared := _spanning(data).sum()):
         raise DataError(
-            f"{stored.path}: {shared:,} rows, such as {line(_spanning(data).argmax())}, belong to "
+            f"{stored.path}: {shared:,} rows, such as {line(int(_spanning(data).argmax()))}, belong to "
             "subjects that also lie in a later split, so the test would not be of new subjects. "
             "Put each subject in one split, or set `group` to false if the rows are independent"
         )

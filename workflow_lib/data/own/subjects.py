@@ -81,7 +81,7 @@ def judge(found: Candidate, z: np.ndarray, y: np.ndarray | None) -> tuple[Eviden
         pure = leaning and mixed <= chance / 10
         exact = pure and bool((y[rows] == y[rows[starts[level]]]).all())
         jumps = mixed_beside >= max(chance / 2, EXPECTED / pairs)
-        planned = exact and np.mean(sizes == np.median(sizes)) > 0.8 and np.median(sizes) > 1
+        planned = exact and bool(np.mean(sizes == max(2, np.median(sizes))) > 0.8)
         nominal = count >= 2 * (y.max() + 1) and (not found.ordered or jumps or planned)
 
     if found.name == Evidence.PERSON and (many or pure or (alike and small)):
@@ -110,7 +110,7 @@ def find_subjects(data: Data, candidates: Sequence[Candidate], first: np.ndarray
     if candidates and data.y is not None:
         z = z - _means(z, data.y)[data.y]
     owners = data.owners[sketch.features] if data.columns else sketch.features
-    groups, chosen = data.groups, []
+    groups, chosen = data.groups, list[Candidate]()
     while True:  # visits may lie within subjects, and subjects within families
         judged = [
             (evidence, -round(ratio, 1), found.is_code, found.codes.max(), -place)

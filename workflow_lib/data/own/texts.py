@@ -18,7 +18,7 @@ _MARKS = {
 
 def cells_of(lines: Sequence[str], indices: Sequence[int], width: int) -> dict[int, np.ndarray]:
     """Some columns, as arrays of text. Each line is split only near its two ends if it can be."""
-    columns = {}
+    columns: dict[int, np.ndarray] = {}
     for back in (False, True):
         if some := [index for index in indices if (2 * index >= width) == back]:
             split = str.rsplit if back else str.split

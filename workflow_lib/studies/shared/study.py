@@ -46,11 +46,14 @@ class Setup:
         entry, folder = entry or SOURCES[source], self.config.data_dir
         files: dict[str, Job | Path] = {}
         sums = []
-        remotes = {"archive": entry.archive} if entry.archive and folder is None else entry.files
+        home, remotes = folder and folder / (entry.folder or source), entry.files
+        repacked = home and all((home / remote.name).is_file() for remote in remotes.values())
+        if entry.archive and not repacked:
+            remotes = {"archive": entry.archive}
         for part, remote in remotes.items():
-            if folder is None:
+            if home is None:
                 files[part], md5 = Job("download", f"{source}-{part}", file=remote), remote.md5
-            elif (path := folder / (entry.folder or source) / remote.name).is_file():
+            elif (path := home / remote.name).is_file():
                 files[part], md5 = path, checksum(path)
             else:
                 raise ConfigError(
