@@ -22,6 +22,8 @@ def test_principal_components_are_scikit_learns(shape):
     np.testing.assert_allclose(ours.variances, theirs.explained_variance_)
     np.testing.assert_allclose(np.abs((ours.components * theirs.components_).sum(1)), 1)
     np.testing.assert_allclose(ours.inverse_transform(ours.transform(x)), x)
+    few = PrincipalComponents.fit(x, 3)
+    np.testing.assert_allclose(few.shares, theirs.explained_variance_ratio_[:3])
     assert ours.count(0.8) == PCA(0.8, svd_solver="full").fit(x).n_components_
     assert ours.count(1) == len(ours.variances)
 
@@ -126,3 +128,13 @@ def test_mistakes_are_named(options, x, message):
 
 def test_scikit_learns_contract():
     check_estimator(NoisyICA(1, "BG", max_iter=4, n_init=2, n_draws=4), on_skip=None)
+
+
+def test_the_sketch_of_a_large_matrix_finds_the_exact_components(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(90, 3)) * [9, 6, 3] @ rng.normal(size=(3, 70)) + rng.normal(5, 1, (90, 70))
+    exact = PrincipalComponents.fit(x, 3)
+    monkeypatch.setattr("workflow_lib.linear.pca.EXACT", 10)
+    sketched = PrincipalComponents.fit(x, 3)
+    np.testing.assert_allclose(sketched.components, exact.components, atol=1e-6)
+    np.testing.assert_allclose(sketched.shares, exact.shares)

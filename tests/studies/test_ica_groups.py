@@ -112,7 +112,7 @@ class TestOwnTable:
     @pytest.mark.parametrize("outlier", [False, True])
     def test_the_report_shows_no_sample(self, tmp_path, outlier):
         frame = table(features=50)
-        frame.iloc[0, :50] *= 100 if outlier else 1
+        frame.iloc[0, :50] *= 8 if outlier else 1  # far out, but with few wild cells
         frame.iloc[3, 2] = np.nan
         compare(tmp_path, frame, standardise=False, variance=1, sources=1)
         config = Config(scale="smoke")

@@ -100,21 +100,27 @@ class NoisyICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _best(self, x: np.ndarray, law: Law, dimension: int) -> Model:
         """The most likely of `n_init` fits to centred `x`."""
         rng, annealed = np.random.default_rng(self._seed), self.start == "annealed"
-        subspace = Subspace.fit(x, self.n_components, dimension, self._seed)
-        models = []
+        subspace = Subspace.fit(x, self.n_components, dimension)
+        starts = []
         for attempt in range(self.n_init):
             if annealed and attempt == 0:
                 rotation = subspace.independent_rotation(self._seed)
             else:
                 rotation = subspace.random_rotation(rng)
-            start = subspace.start(rotation, law, self.max_iter * annealed, rng)
-            models.append(saem(x, start, dimension, self.max_iter, self.temperature, rng))
+            starts.append(subspace.start(rotation, law, self.max_iter * annealed, rng))
+
+        def climb(start: Model, iterations: int) -> Model:
+            return saem(x, start, dimension, iterations, self.temperature, rng)
 
         def log_likelihood(model: Model) -> float:
             outside = (dimension - x.shape[1]) * np.log(model.variance) / 2
             return float(model.infer(x, self.n_draws, self._seed)[1].mean() - outside)
 
-        return max(models, key=log_likelihood) if self.n_init > 1 else models[0]
+        if annealed and len(starts) > 1:  # each is near its maximum, so a short climb ranks them
+            trial = 1 + self.max_iter // 10
+            starts = [max(starts, key=lambda start: log_likelihood(climb(start, trial)))]
+        models = [climb(start, self.max_iter) for start in starts]
+        return max(models, key=log_likelihood) if len(models) > 1 else models[0]
 
     def _model(self) -> Model:
         check_is_fitted(self)

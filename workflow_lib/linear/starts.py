@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.decomposition import fastica
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.extmath import randomized_svd
 
 from workflow_lib.linear.laws import Law
 from workflow_lib.linear.model import Model
-from workflow_lib.linear.pca import NEGLIGIBLE
+from workflow_lib.linear.pca import PrincipalComponents
 from workflow_lib.linear.saem import LEAST_NOISE, Chain
 
 BLUR = 0.2, 0.002  # the first and last noise of the annealing, as a share of each axis's variance
@@ -25,14 +24,15 @@ class Subspace:
     variance: float  # of the remainder, in each of its dimensions
 
     @classmethod
-    def fit(cls, x: np.ndarray, p: int, dimension: int, seed: int) -> "Subspace":
-        left, values, right = randomized_svd(x, p, n_iter=4, random_state=seed)
-        variances, total = values**2 / len(x), float(np.einsum("ij,ij->", x, x)) / len(x)
-        if (rank := int((variances > NEGLIGIBLE * total).sum())) < p:
+    def fit(cls, x: np.ndarray, p: int, dimension: int) -> "Subspace":
+        pca, unbiased = PrincipalComponents.fit(x, p), 1 - 1 / len(x)
+        variances, total = pca.variances * unbiased, pca.total * unbiased
+        if (rank := len(variances)) < p:
             raise ValueError(f"{p} sources were asked for, but the data span {rank} dimensions")
         rest = (total - variances.sum()) / (dimension - p) if dimension > p else variances[-1] / 20
-        axes = np.sqrt(variances)[:, None] * right
-        return cls(left * np.sqrt(len(x)), axes, max(rest, LEAST_NOISE * total / dimension))
+        deviations = np.sqrt(variances)
+        scores, axes = x @ pca.components.T / deviations, deviations[:, None] * pca.components
+        return cls(scores, axes, max(rest, LEAST_NOISE * total / dimension))
 
     def independent_rotation(self, seed: int) -> np.ndarray:
         """FastICA's rotation. Sources share a law, so each is turned to skew the same way."""

@@ -10,10 +10,12 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 
 from workflow_lib.data.own.data import Data, dense
-from workflow_lib.data.own.scaling import Scaling
+from workflow_lib.data.own.scaling import Scaling, tame_range
+from workflow_lib.data.own.stored import LUMA
 from workflow_lib.data.settings import DataError
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.mri.cohort import Cohort
+from workflow_lib.report.privacy import class_names, feature_names
 from workflow_lib.studies.ica.hotelling import Untestable, group_test, shuffled
 
 MOST_GROUPS = 12
@@ -37,15 +39,16 @@ class Population:
     @classmethod
     def of_data(cls, data: Data, standardise: bool) -> "Population":
         """Rows of one subject are averaged, since the test needs independent samples."""
-        if data.labels is None:
+        if data.y is None:
             raise DataError("the data set has no groups to compare: name their column as its label")
-        x, features = dense(data.x), data.features
+        x, features = dense(data.x), feature_names(data)
+        x = x @ LUMA if data.channels > 1 else x
         if data.kind == "table":
             scaling = Scaling.fit(x)
             filled = np.where(np.isnan(x), scaling.fill, x)[:, scaling.used]
-            x = scaling.transform(x) if standardise else filled
+            x = scaling.transform(x) if standardise else filled.clip(*tame_range(filled))
             features = [features[column] for column in scaling.used]
-        labels = pd.Series(data.labels).groupby(data.groups)
+        labels = pd.Series(np.array(class_names(data))[data.y]).groupby(data.groups)
         if labels.nunique().max() > 1:
             raise DataError(
                 "rows of one subject (the entry's group) have different labels, and the test "

@@ -34,6 +34,7 @@ STUDY = Study(
     About(
         name="ica_digits",
         title="Independent factors of handwritten digits",
+        question="Does tempering help noisy ICA to describe handwritten digits?",
         description=(
             f"IFA is fitted to the USPS digits by plain and by tempered SAEM ({LECTURE}). The "
             "lecture shows the two sets of sources, and gives neither a score nor its temperatures. "
@@ -46,6 +47,7 @@ STUDY = Study(
                 published="a figure",
                 quantity="test log-likelihood in nats a digit, plain SAEM (annealed start) minus PCA",
                 above=0,
+                evidence="fit",
             ),
             "tempering": Claim(
                 text="Tempered SAEM finds better IFA sources than plain SAEM",
@@ -53,6 +55,7 @@ STUDY = Study(
                 published="two figures side by side",
                 quantity="test log-likelihood in nats a digit, tempered minus plain, random start",
                 above=0,
+                evidence="fit",
             ),
         },
     ),

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
 from workflow_lib.data.usps import SIDE
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
-from workflow_lib.linear.settings import Start
 from workflow_lib.report.figures import draw_vectors, name_rows, panels
 from workflow_lib.report.tables import over_repeats
 from workflow_lib.report.writer import write_section
@@ -29,6 +27,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             "Training digits, and each method's vectors in the first repeat. Each has its own "
             "colour scale, and the sign that skews its coefficient to the right.",
             headline=True,
+            source='Lecture, "Handwritten digits from the USPS database"',
         )
         section.table(
             "fit",
@@ -36,17 +35,17 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             "Log-likelihood in nats a digit, and reconstruction error, for pixels from 0 to 1. "
             "PCA's likelihood is that of probabilistic PCA with as many components.",
         )
-        for start in get_args(Start):
-            plain, tempered = (
-                scores[f"{name} SAEM, {start} start"] for name in ("plain", "tempered")
-            )
-            section.finding(
-                f"From the {start} start, plain SAEM's test log-likelihood is "
-                f"{(plain - scores['PCA']).mean():+.2f} nats a digit from PCA's. Tempering changes it "
-                f"by {(tempered - plain).mean():+.2f}, and raises it in {(tempered > plain).sum()} of "
-                f"{len(plain)} repeats."
-            )
-            if start == "annealed":
-                section.claim("sources", plain - scores["PCA"])
-            else:
-                section.claim("tempering", tempered - plain)
+        plain, tempered = (scores[f"{name} SAEM, random start"] for name in ("plain", "tempered"))
+        annealed = scores["plain SAEM, annealed start"] - scores["PCA"]
+        change, lead = (tempered - plain).mean(), (plain - scores["PCA"]).mean()
+        effect = "Hardly" if abs(change) < 0.1 * abs(lead) else "Yes" if change > 0 else "No"
+        section.finding(
+            f"{effect}: tempering changes the log-likelihood of a test digit by {change:+.2f}, "
+            f"where noisy ICA itself differs from PCA by {lead:+.2f} (higher is better)."
+        )
+        section.finding(
+            f"Tempering was better in {(tempered > plain).sum()} of {len(plain)} fits from a random "
+            f"start. From the annealed start, noisy ICA differs from PCA by {annealed.mean():+.2f}."
+        )
+        section.claim("sources", annealed)
+        section.claim("tempering", tempered - plain)

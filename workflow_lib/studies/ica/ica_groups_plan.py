@@ -66,6 +66,7 @@ CLAIMS = {
             published=f"p = {published}",
             quantity="p-value of Hotelling's test",
             below=0.05,
+            evidence="tests",
         )
         for (patients, method), published in PUBLISHED_SHARES.items()
     },
@@ -75,6 +76,7 @@ CLAIMS = {
         published="two figures side by side",
         quantity="degrees between matched vectors",
         below=30,
+        evidence="vectors",
     ),
     "ADNI": Claim(
         text="Noisy ICA also finds the disease in ADNI's scans",
@@ -82,6 +84,7 @@ CLAIMS = {
         published="a figure, without a stated result",
         quantity="largest p-value of L-ICA over the pairs of groups, in a cohort titled ADNI",
         below=0.05,
+        evidence="tests",
     ),
 }
 
@@ -89,6 +92,7 @@ STUDY = Study(
     About(
         name="ica_groups",
         title="Group differences in ICA's coefficients",
+        question="Do the groups differ in the patterns that ICA finds without their labels?",
         description=(
             "A population is decomposed into a mean and a few vectors without its labels, and "
             f"Hotelling's test compares the groups' coefficients ({LECTURE}, which does not name "

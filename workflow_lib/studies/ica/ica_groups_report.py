@@ -14,6 +14,7 @@ from workflow_lib.report.tables import in_percent, number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 
 STAND_IN = "OASIS-1 slices stand in for the lecture's hippocampus deformations"
+SLIDE = 'Lecture, "101 hippocampus deformations"'
 PRIVATE = 0.5  # a vector with more of one sample than this is a likeness of that sample
 CROWD = 2  # and with fewer samples than this for each image drawn, those images give them away
 NAMED_FEATURES = 40
@@ -23,6 +24,8 @@ def main(out: Path, study: StudyRun, run: Path, stand_ins: Mapping[str, str]) ->
     rows, arrays = read_rows([run]), dict(np.load(run / "arrays.npz"))
     sizes = ", ".join(f"{g} ({n})" for g, n in zip(arrays["groups"], arrays["sizes"], strict=True))
     with write_section(out, study, rows) as section:
+        if (rows["measure"] == "p").any():
+            _tests(section, rows.dropna(subset=["groups", "value"]))
         section.finding(
             f"{STAND_IN if stand_ins else 'Data: ' + rows['dataset'].iloc[0]}. Groups: {sizes}."
         )
@@ -32,8 +35,6 @@ def main(out: Path, study: StudyRun, run: Path, stand_ins: Mapping[str, str]) ->
                 "Something in the data was left out, merged or guessed: see "
                 "results/local/ica_groups/notes.txt."
             )
-        if (rows["measure"] == "p").any():
-            _tests(section, rows.dropna(subset=["groups", "value"]))
         _vectors(section, arrays)
         figure, ((axes,),) = panels(1, 1, 4, 2.6)
         axes.plot(100 * np.append(0, arrays["cumulative"]))
@@ -57,14 +58,23 @@ def _tests(section: SectionWriter, rows: pd.DataFrame) -> None:
         "no Gaussian, and cannot be below 1/(shuffles + 1). False alarms are the per cent of "
         "shuffled labellings with p < 0.05, and should be 5. Runs share their data, so their spread "
         "is not sampling error. Nothing is adjusted for covariates or for the number of tests.",
+        source=SLIDE,
     )
-    for groups, part in table.groupby("groups"):
-        values = (
-            f"{number(p)} for {method}" for method, p in zip(part["method"], part["p"], strict=True)
+    p = table.pivot_table("p", "groups", "method", sort=False)
+    if laws := [method for method in p if not method.startswith("PCA")]:
+        differ = p[laws[0]] < 0.05
+        section.finding(
+            f"{'Yes' if differ.all() else 'Partly' if differ.any() else 'No'}: the groups differ "
+            f"(p < 0.05) in {differ.sum()} of {len(differ)} comparisons."
         )
-        section.finding(f"{groups}: the mean p-value is {'; '.join(values)}.")
+        for groups, values in p.iterrows():
+            section.finding(
+                f"{str(groups).replace(' / ', ' against ')}: p = {number(values[laws[0]])} from "
+                f"ICA's coefficients, and {number(values['PCA'])} from as many principal components."
+            )
     section.finding(
-        f"With shuffled labels, {span(table['false alarms'])}% of p-values are below 0.05."
+        f"With the labels shuffled, the test finds a difference {span(table['false alarms'])}% of "
+        "the time; a sound test does so 5% of the time."
     )
 
 
@@ -79,7 +89,7 @@ def _vectors(section: SectionWriter, arrays: Arrays) -> None:
         )
     else:
         caption = "The mean and the first run's vectors, each on its own scale."
-        section.figure("vectors", figure, caption, headline=True)
+        section.figure("vectors", figure, caption, headline=True, source=SLIDE)
 
 
 def _images(arrays: Arrays) -> Figure:

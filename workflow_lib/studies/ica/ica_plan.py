@@ -38,32 +38,38 @@ def plan(settings: ICASettings, setup: Setup) -> dict[str, Any]:
 
 
 def _claim(
-    text: str, slide: str, quantity: str, published: str = "a figure", **range: float
+    evidence: str, text: str, slide: str, quantity: str, published: str = "a figure", **range: float
 ) -> Claim:
     source = f'{LECTURE}, "{slide}"'
-    return Claim(text=text, source=source, published=published, quantity=quantity, **range)
+    return Claim(
+        text=text, source=source, published=published, quantity=quantity, evidence=evidence, **range
+    )
 
 
 CLAIMS = {
     "equivalent": _claim(
+        "clouds",
         "To PCA, a Gaussian cloud and a mixture of two Gaussians are equivalent",
         "PCA",
         "relative distance between the two clouds' fitted covariances",
         below=0.15,
     ),
     "sources": _claim(
+        "clouds",
         "ICA finds the two sources of the mixed cloud",
         "Independent Component Analysis",
         "degrees between BG-ICA's vectors and the cloud's arms",
         below=5,
     ),
     "resampling": _claim(
+        "clouds",
         "Points resampled from the ICA model are more like the mixed cloud than a Gaussian's",
         "Independent Component Analysis",
         "share of resampled and fresh points told apart, PCA minus BG-ICA",
         above=0,
     ),
     "identifiable": _claim(
+        "clouds",
         "Gaussian sources cannot be identified",
         "Independent Factor analysis",
         "degrees between BG-ICA's vectors and those that made the Gaussian cloud",
@@ -71,12 +77,14 @@ CLAIMS = {
         above=5,
     ),
     "spectrum": _claim(
+        "images",
         "Two eigenvalues stand out in the images of two sources",
         "Results of the PCA decomposition",
         "second over third eigenvalue, with the most images and the most noise",
         above=2,
     ),
     "orthogonal": _claim(
+        "sources",
         "The first two principal components are orthogonal images, not the sources",
         "Results of the PCA decomposition",
         "degrees from the true images, with the most images and the least noise",
@@ -84,6 +92,7 @@ CLAIMS = {
     ),
     **{
         f"{n} images": _claim(
+            "angles",
             f"From {n} images, noisy ICA recovers the two sources better than PCA",
             f"Comparison: {n} images per training set",
             "degrees from the true images, PCA minus BG-ICA, mean over noises",
@@ -97,6 +106,7 @@ STUDY = Study(
     About(
         name="ica",
         title="PCA and noisy ICA on simulated sources",
+        question="Does noisy ICA find hidden sources that PCA misses?",
         description=(
             f"The linear models of {LECTURE}, scored against the sources that made the data. The "
             "lecture shows these experiments as pictures, without numbers and without the recipe "
@@ -109,7 +119,7 @@ STUDY = Study(
         "reference": {"repeats": 8, "fit": {"max_iter": 150, "n_init": 6}},
         "laptop": {
             "repeats": 1,
-            "fit": {"max_iter": 150, "n_init": 6},
+            "fit": {"max_iter": 150, "n_init": 4},
             "scaling": {"iterations": 20, "factors": [1, 3], "repeats": 1},
         },
         "smoke": {

@@ -32,7 +32,7 @@ def _clouds(section: SectionWriter, rows: pd.DataFrame, arrays: Arrays) -> None:
         ica_figures.clouds(arrays),
         "Two simulated clouds with one covariance, the directions that PCA and BG-ICA find in "
         "them, and points drawn from each fitted model. The first repeat.",
-        headline=True,
+        source='Lecture, "PCA"; Lecture, "Independent Component Analysis"',
     )
     table = over_repeats(
         rows[rows["dataset"] != "both clouds"], ["dataset", "method"], ["angle", "told apart"]
@@ -59,12 +59,16 @@ def _images(
         "images",
         ica_figures.data_and_spectrum(arrays, settings),
         f"Simulated training images, and the PCA spectrum of {max(settings.sizes)} of them.",
+        source='Lecture, "Results of the PCA decomposition"',
     )
     section.figure(
         "sources",
         ica_figures.sources(arrays, settings),
         "The two images that each method finds in the first repeat, each on its own colour scale.",
         headline=True,
+        source="; ".join(
+            f'Lecture, "Comparison: {n} images per training set"' for n in ImageSettings().sizes
+        ),
     )
     angles = rows[rows["measure"] == "angle"]
     methods = list(angles["method"].unique())
@@ -77,10 +81,16 @@ def _images(
         "noise alone costs.",
     )
     means = table[methods].mean()
+    laws = means[list(settings.laws)]
+    law = "BG" if "BG" in laws else laws.idxmin()
     section.finding(
-        "Over all sizes and noises, the mean angle to the true images is "
-        + ", ".join(f"{number(angle)}° for {name}" for name, angle in means.sort_values().items())
-        + "."
+        f"{'Yes' if means[law] < means['PCA'] else 'No'}: noisy ICA's images are {means[law]:.0f}° "
+        f"from the true ones on average, and PCA's are {means['PCA']:.0f}° away (0° is exact)."
+    )
+    section.finding(
+        f"That is under the {law} source law; the {len(laws)} laws range from {laws.min():.0f}° to "
+        f"{laws.max():.0f}° ({laws.idxmax()}). FastICA is {means['FastICA']:.0f}° away, and noise "
+        f"alone costs {means['known sources']:.0f}°."
     )
     values = rows.pivot_table("value", "seed", ["measure", "method", "n", "σ"])
     most, noises = max(settings.sizes), settings.noises

@@ -13,6 +13,7 @@ from workflow_lib.linear.ica import NoisyICA
 from workflow_lib.linear.pca import PrincipalComponents
 from workflow_lib.linear.settings import GroupTestSettings
 from workflow_lib.mri.cohort import Cohort
+from workflow_lib.report.privacy import renamed
 from workflow_lib.runtime import progress
 from workflow_lib.studies.ica.groups import Comparisons, Population, dominance
 from workflow_lib.studies.ica.separation import matched
@@ -26,7 +27,7 @@ def main(
         if own:
             table = Data.load(data)
             population = Population.of_data(table, settings.standardise)
-            notes += table.shared_notes
+            notes += table.notes + [f"{ours} is {theirs}" for ours, theirs in renamed(table)]
             if merged := len(table) - len(population.x):
                 notes.append(f"averaging each subject's rows left {merged} fewer samples")
         else:

@@ -31,7 +31,10 @@ def pca(inputs: Inputs) -> Case:
 
 
 def ica(inputs: Inputs) -> Case:
-    """One start, on simulated Bernoulli–Gaussian sources. FastICA has no noise in its model."""
+    """Simulated Bernoulli–Gaussian sources, to FastICA's error: one start and one iteration.
+
+    More iterations give a lower error, which FastICA does not reach at any cost.
+    """
     from workflow_lib.data.mixtures import random_model
     from workflow_lib.linear.ica import NoisyICA
     from workflow_lib.studies.ica.separation import matched
@@ -40,8 +43,9 @@ def ica(inputs: Inputs) -> Case:
     rng = np.random.default_rng(inputs.seed)
     truth = random_model("BG", SOURCES, FEATURES, NOISE, rng)
     x, _ = truth.sample(inputs.size, rng)
+    ours = NoisyICA(SOURCES, "BG", max_iter=1, n_init=1, random_state=inputs.seed)
     return Case(
-        lambda: NoisyICA(SOURCES, "BG", n_init=1, random_state=inputs.seed).fit(x).mixing_.T,
+        lambda: ours.fit(x).mixing_.T,
         {"FastICA": Peer(lambda: fast_ica(x, SOURCES, inputs.seed))},
         lambda vectors: matched(truth.vectors, vectors)[1].mean(),
     )
