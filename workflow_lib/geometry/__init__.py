@@ -1,6 +1,8 @@
 """Riemannian geometry on ℝᵈ for batched torch tensors. It needs nothing else of latentbench."""
 
+from workflow_lib.geometry._along import distance, transport
 from workflow_lib.geometry._centroids import CentroidField, CentroidMetric
+from workflow_lib.geometry._curvature import curvature
 from workflow_lib.geometry._distances import (
     DistanceMap,
     Distances,
@@ -57,8 +59,10 @@ __all__ = [
     "RBFDeviation",
     "TanhNetwork",
     "TensorMixtureMetric",
+    "curvature",
     "decoder_metric",
     "density_metric",
+    "distance",
     "distance_map",
     "exp",
     "fit_gaussians",
@@ -72,4 +76,5 @@ __all__ = [
     "pairwise_distances",
     "run_chains",
     "sample",
+    "transport",
 ]

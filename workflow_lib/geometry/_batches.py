@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 # Numbers in one chunk's largest temporary: a CPU wants its cache, a GPU wants to be full.
 CPU_BUDGET = 2**21
 GPU_BYTES_A_NUMBER = 100  # of the card's memory; a solve then peaks at about 40% of it
+SHORT = 3  # entries
 
 
 @contextmanager
@@ -31,6 +33,7 @@ def chunked(
         memory = torch.cuda.get_device_properties(tensors[0].device).total_memory
         budget = memory // GPU_BYTES_A_NUMBER
     rows = max(1, budget // max(cost, 1))
+    rows -= rows % 64 * (rows > 64)  # few shapes, for kernels that are compiled for each
     if len(tensors[0]) <= rows:
         return function(*tensors)
     outputs: list[Tensor] = []
@@ -76,6 +79,14 @@ def as_box(box: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     return box[0], box[1]
 
 
+def dot(a: Tensor, b: Tensor) -> Tensor:
+    """Inner products over the last axis. Torch is slow to sum very short axes."""
+    product = a * b
+    if product.shape[-1] > SHORT:
+        return product.sum(-1)
+    return reduce(torch.add, product.unbind(-1))
+
+
 def norm(vectors: Tensor) -> Tensor:
     """Euclidean norms over the last axis; faster than `Tensor.norm` for short vectors."""
-    return (vectors * vectors).sum(-1).sqrt()
+    return dot(vectors, vectors).sqrt()

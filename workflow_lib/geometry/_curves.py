@@ -51,6 +51,17 @@ class Curves:
         return cls(pair, polyline, speed, element(1, polyline.dtype, polyline.device))
 
     @classmethod
+    def spline(cls, pair: Tensor, polyline: Tensor, lengths: Tensor) -> "Curves":
+        """Catmull and Rom's cubics through polylines, whose segments have these `lengths`."""
+        cubic, bends = element(3, polyline.dtype, polyline.device), polyline.diff(n=2, dim=1)
+        bends = torch.cat([bends[:, :1], bends, bends[:, -1:]], 1)[:, :, None]
+        u, knots = cubic.nodes[:-1, None], polyline[:, :, None]
+        nodes = knots[:, :-1].lerp(knots[:, 1:], u)
+        nodes -= u * (1 - u) / 2 * bends[:, :-1].lerp(bends[:, 1:], u)
+        nodes = torch.cat([nodes.flatten(1, 2), polyline[:, -1:]], 1)
+        return cls(pair, nodes, lengths[..., None].expand(-1, -1, 4), cubic)
+
+    @classmethod
     def together(cls, parts: Sequence["Curves"]) -> "Curves":
         columns = zip(*((part.pair, part.nodes, part.speed) for part in parts), strict=True)
         pair, nodes, speed = (torch.cat(column) for column in columns)
@@ -59,6 +70,11 @@ class Curves:
     @property
     def elements(self) -> int:
         return self.speed.shape[1]
+
+    @property
+    def size(self) -> int:
+        """Of the mesh, in the solver's elements: four of a spline's segments count as one."""
+        return self.elements // (1 if self.element.degree == DEGREE else DEGREE)
 
     def __len__(self) -> int:
         return len(self.pair)
@@ -97,6 +113,25 @@ class Curves:
         cost = max(elements, self.elements) * TABLE * self.nodes.shape[2]
         (nodes,) = chunked(move, cost, self.nodes, self.speed)
         return Curves(self.pair, nodes, norm(new.derivative @ new.split(nodes)), new)
+
+    def polyline(self, segments: int, even: bool = True) -> Tensor:
+        """Nodes (n, segments + 1, d) at equal steps of Riemannian length, or else of the elements."""
+        times = torch.linspace(0, 1, segments + 1, dtype=self.nodes.dtype, device=self.nodes.device)
+        if even:
+            arc = shares(_log(self.speed).exp_() @ self.element.weights)
+            cell, share = locate(times.expand(len(self), -1), arc)
+            position = share.add_(cell)
+        else:
+            position = (self.elements * times).expand(len(self), -1)
+        cost = segments * (DEGREE + 1) * self.nodes.shape[2]
+        (nodes,) = chunked(lambda *at: [self.element.evaluate(*at)], cost, self.nodes, position)
+        nodes[:, 0], nodes[:, -1] = 0, self.nodes[:, -1]
+        return nodes
+
+    def velocity(self) -> Tensor:
+        """The initial velocity (n, d) of a walk at constant speed, from the first element's slope."""
+        slope = self.element.derivative[0] @ self.element.split(self.nodes)[:, 0]
+        return slope * ((self.speed @ self.element.weights).sum(1) / self.speed[:, 0, 0])[:, None]
 
     def points(self, times: Tensor) -> Tensor:
         """Points (n, len(times), d) at the given shares of each curve's Riemannian length."""

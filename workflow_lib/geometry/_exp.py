@@ -3,22 +3,28 @@
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_batches, chunked, norm, plain
-from workflow_lib.geometry._metrics import Metric
+from workflow_lib.geometry._batches import as_batches, chunked, dot, norm, plain
+from workflow_lib.geometry._metrics import Metric, PullbackMetric, solve
 
 FIRST_STEP, SMALLEST_STEP, MAX_STEPS = 0.25, 1e-10, 2000
+KINKED_STEPS = 128
 
 
 @plain()
 def exp(
-    metric: Metric, point: Tensor, velocity: Tensor, *, tolerance: float | None = None
+    metric: Metric,
+    point: Tensor,
+    velocity: Tensor,
+    *,
+    tolerance: float | None = None,
+    covariates: Tensor | None = None,
 ) -> Tensor:
     """Where geodesics from `point` with initial `velocity`, both (B, d), are at time 1.
 
     Dormand and Prince's method of order 8, with a step size for each row. `tolerance` bounds a
     step's error relative to the current velocity: by default 1e-8 in float64 and 1e-5 in
     float32. A row is NaN if its geodesic cannot be followed that far, as when it leaves the
-    metric's domain.
+    metric's domain. A decoder with kinks, such as a ReLU's, takes 128 equal steps instead.
     """
     point, velocity = as_batches(point=point, velocity=velocity)
     if tolerance is None:
@@ -26,13 +32,37 @@ def exp(
     if not 0 < tolerance < 1:
         raise ValueError(f"`tolerance` must lie between 0 and 1, not {tolerance}")
     end = torch.full_like(point, torch.nan)
-    rows = (point + velocity).isfinite().all(1)
-    if rows.any():
-        cost = metric.width(point[rows][:1]) * point.shape[1] // 4
-        (end[rows],) = chunked(
-            lambda z, v: [_follow(metric, z, v, tolerance)], cost, point[rows], velocity[rows]
-        )
+    metric = metric.given(covariates, len(point))
+    if len(rows := (point + velocity).isfinite().all(1).nonzero()[:, 0]):
+        cost = metric.at(rows[:1]).width(point[rows[:1]]) * point.shape[1] // 4
+
+        def follow(at: Tensor) -> list[Tensor]:
+            own = metric.at(at)
+            if isinstance(own, PullbackMetric) and own.kinked:
+                return [_shoot(own, point[at], velocity[at])]
+            return [_follow(own, point[at], velocity[at], tolerance)]
+
+        (end[rows],) = chunked(follow, cost, rows)
     return end
+
+
+def _shoot(metric: PullbackMetric, point: Tensor, velocity: Tensor) -> Tensor:
+    """A geodesic turns at each kink, which the equation cannot see. So take equal steps, and keep
+    the bend of the decoded polyline at right angles to the tangent space."""
+    step = velocity / KINKED_STEPS
+    for index in range(KINKED_STEPS):
+        image, jacobian, *_ = metric.jet(point)
+        if index == 0:
+            chord = (step[:, None] @ jacobian)[:, 0]
+            size = norm(chord)[:, None]
+        ahead = metric.embed(point + step) - image
+        turn = solve(jacobian @ jacobian.mT, dot(jacobian, (chord - ahead)[:, None]))
+        turn = turn if index else turn / 2
+        step, chord = step + turn, ahead + (turn[:, None] @ jacobian)[:, 0]
+        stretch = torch.where(size > 0, size / norm(chord)[:, None], 0)
+        step, chord = stretch * step, stretch * chord
+        point = point + step
+    return point
 
 
 def _follow(metric: Metric, origin: Tensor, velocity: Tensor, tolerance: float) -> Tensor:
@@ -51,7 +81,7 @@ def _follow(metric: Metric, origin: Tensor, velocity: Tensor, tolerance: float) 
         slopes = y.new_zeros(stages, y.numel())
         for stage in range(stages):
             trial = (y + h[:, None] * (a[stage] @ slopes).view_as(y)).nan_to_num_(0, 0, 0)
-            acceleration = metric.acceleration(base + trial[:, :d], trial[:, d:])
+            acceleration = metric.at(rows).acceleration(base + trial[:, :d], trial[:, d:])
             slopes[stage] = torch.cat([trial[:, d:], acceleration], 1).flatten()
         scale = tolerance * norm(y[:, d:])[:, None]
         high, low = (norm((e[:stages] @ slopes).view_as(y) / scale) for e in (fifth, third))

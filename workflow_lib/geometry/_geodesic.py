@@ -8,9 +8,15 @@ from torch import Tensor
 from workflow_lib.geometry._batches import as_batches, plain
 from workflow_lib.geometry._curves import Curves
 from workflow_lib.geometry._graph import LatentGraph, as_graph
-from workflow_lib.geometry._metrics import Metric
-from workflow_lib.geometry._search import COARSEST, Search
+from workflow_lib.geometry._metrics import Metric, PullbackMetric
+from workflow_lib.geometry._search import Search
+from workflow_lib.geometry._stages import FirstOrderStage, NewtonStage, Stage
 from workflow_lib.geometry._starts import straight
+
+TOLERANCE, LOOSE = 1e-3, 0.1  # the default, and the loosest at which a Log is worth having
+MANY_DIMENSIONS, LARGE_JACOBIAN = 16, 2**13  # from here on a decoder's Hessians do not pay
+EXAMINED = 6  # chords along which a callable is checked
+WARM = 4  # the first mesh of a start that has a shape
 
 
 @dataclass(frozen=True)
@@ -23,11 +29,8 @@ class Geodesics:
     log: Tensor  # (B, d), the initial velocity: Log_start(end)
     error: Tensor  # (B,), estimated relative error of `log`, or ten times that of `length`
     converged: Tensor  # (B,), bool: a strict local minimum of length, with `error` in tolerance
+    settled: Tensor  # (B,), bool: `length` has stopped falling
     curves: list[Curves] = field(repr=False)
-
-    @property
-    def settled(self) -> Tensor:
-        return self.converged
 
     def points(self, times: Tensor) -> Tensor:
         """Points (B, len(times), d) at `times` in [0, 1], walking at constant Riemannian speed."""
@@ -48,10 +51,12 @@ def geodesic(
     start: Tensor,
     end: Tensor,
     *,
-    tolerance: float = 1e-3,
+    tolerance: float = TOLERANCE,
     codes: Tensor | LatentGraph | None = None,
     initial: Geodesics | Tensor | None = None,
     max_elements: int = 64,
+    covariates: Tensor | None = None,
+    order: int | None = None,
 ) -> Geodesics:
     """Locally shortest curves from `start` to `end`, both (B, d); a single point is repeated.
 
@@ -68,37 +73,65 @@ def geodesic(
     start, end = (points.clone() for points in as_batches(start=start, end=end))
     if not 0 < tolerance < 1:
         raise ValueError(f"`tolerance` must lie between 0 and 1, not {tolerance}")
-    if max_elements < 4 * COARSEST:
-        raise ValueError(f"`max_elements` must be at least {4 * COARSEST}, not {max_elements}")
-    finest = 2 ** (max_elements.bit_length() - 1)
-    search, chord = Search(metric, start, end, tolerance), end - start
-    pairs = torch.arange(len(start), device=start.device)
-    cold = search.open.clone()
-    if initial is not None:
-        for curves, elements in _warm_starts(initial, start):
+    if max_elements < 8:
+        raise ValueError(f"`max_elements` must be at least 8, not {max_elements}")
+    if order not in (None, 1, 2):
+        raise ValueError(f"`order` must be 1, 2 or None, not {order}")
+    if covariates is not None and codes is not None:
+        raise ValueError("a graph of `codes` needs one metric, so it cannot go with `covariates`")
+    metric, finest = metric.given(covariates, len(start)), 2 ** (max_elements.bit_length() - 1)
+    search, chord = Search(start, end, tolerance), end - start
+    warm = [] if initial is None else _warm_starts(initial, start)
+    if len(rows := search.open.nonzero()[:, 0]):
+        stage = _stage(metric, start, end, rows, tolerance, order, finest)
+        cold = search.open.clone()
+        for curves, size in warm:
             curves = curves.ending_at(chord[curves.pair])
             curves = curves[curves.nodes.isfinite().all(2).all(1)]
-            search.enter(curves, min(elements, finest // 2))
+            search.enter(stage, curves, min(size, finest // 2))
             cold[curves.pair] = False
-    if cold.any():
-        search.explore(straight(pairs[cold], chord[cold]))
-    if search.open.any() and (graph := as_graph(metric, codes, start)):
-        rows = pairs[search.open]
-        routes = graph.routes(start[rows], end[rows]) - start[rows, None]
-        search.enter(Curves.through(rows, routes), 2 * COARSEST)
-    curves_found = search.finish(finest)
+        if cold.any():
+            search.explore(stage, straight(cold.nonzero()[:, 0], chord[cold]))
+        if graph := as_graph(metric, codes, start):
+            routes = graph.routes(start[rows], end[rows]) - start[rows, None]
+            search.enter(stage, Curves.through(rows, routes), WARM)
+        search.refine(stage, finest)
     length = search.length.nan_to_num(nan=torch.nan, posinf=torch.nan)
-    return Geodesics(start, end, length, search.log, search.error, search.converged, curves_found)
+    flags = search.converged, search.settled
+    return Geodesics(start, end, length, search.log, search.error, *flags, search.curves())
+
+
+def _stage(
+    metric: Metric,
+    start: Tensor,
+    end: Tensor,
+    rows: Tensor,
+    tolerance: float,
+    order: int | None,
+    finest: int,
+) -> Stage:
+    """Check a user's callable along some chords of `rows`, and choose the steps that suit it."""
+    rows = rows[:: -(-len(rows) // EXAMINED)]
+    times = torch.linspace(0, 1, 2 * EXAMINED // len(rows) + 1).to(start)[:, None]
+    metric.at(rows).examine(start[rows, None].lerp(end[rows, None], times))
+    d, width = start.shape[1], metric.at(rows[:1]).width(start[rows[:1]])
+    pulled = isinstance(metric, PullbackMetric)
+    if order is None:
+        dear = pulled and (d >= MANY_DIMENSIONS or d * width > LARGE_JACOBIAN)
+        order = 1 if tolerance > LOOSE or (dear and tolerance >= TOLERANCE) else 2
+    if order == 1 or (pulled and metric.kinked):
+        return FirstOrderStage(metric, start, end, tolerance, width, finest)
+    return NewtonStage(metric, start, tolerance, width)
 
 
 def _warm_starts(initial: Geodesics | Tensor, start: Tensor) -> list[tuple[Curves, int]]:
     """Starting curves, each with the mesh to begin on."""
     if isinstance(initial, Geodesics):
         if initial.start.shape == start.shape:
-            return [(curves, curves.elements // 2) for curves in initial.curves]
+            return [(curves, max(2, curves.size // 2)) for curves in initial.curves]
     elif initial.ndim == 3 and initial.shape[::2] == start.shape and initial.shape[1] >= 2:
         pairs = torch.arange(len(start), device=start.device)
-        return [(Curves.through(pairs, (initial - initial[:, :1]).to(start)), 2 * COARSEST)]
+        return [(Curves.through(pairs, (initial - initial[:, :1]).to(start)), WARM)]
     raise ValueError(
         f"`initial` must be Geodesics or polylines (B, points, d), with (B, d) = {tuple(start.shape)}"
     )

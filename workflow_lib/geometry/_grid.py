@@ -120,7 +120,9 @@ class Grid:
         from scipy.sparse.csgraph import dijkstra
 
         blocks = torch.arange(self.count)[rows].split(SOURCES)
-        found = [dijkstra(self._edges, indices=block.numpy())[:, columns].copy() for block in blocks]
+        found = [
+            dijkstra(self._edges, indices=block.numpy())[:, columns].copy() for block in blocks
+        ]
         return torch.from_numpy(np.concatenate(found)).to(self._like)
 
     def routes(self, start: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:

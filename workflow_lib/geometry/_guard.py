@@ -18,7 +18,12 @@ Role = Literal["factor", "matrix", "immersion"]
 RETURNS = {"factor": "(n,)", "matrix": "(n, d, d)", "immersion": "(n, ...)"}
 PROBES = 24  # short lines, on which autograd is compared with differences of values
 STEPS = (1e-2, 1e-2 / 3, 1e-2 / 9)  # their half-lengths, as shares of the points' spread
+HALVES = (torch.bfloat16, torch.float16)
 KINKS = re.compile("relu|threshold|hardtanh|hardswish|hardsigmoid|maxpool", re.IGNORECASE)
+COARSE = (
+    "`{}` computes in half precision or whole numbers, which are too coarse for lengths. Return "
+    "float32 or float64, from a model outside `autocast`"
+)
 UNFOLLOWED = (
     "autograd cannot follow `{}`, so its geodesics would be wrong. Write it in torch operations, "
     "without `no_grad`, `inference_mode`, `detach`, `.data`, `.item()` or NumPy"
@@ -36,6 +41,7 @@ class Guard:
         self.modules: dict[nn.Module, None] = {}  # an ordered set
         self.checked: set[torch.dtype] = set()
         self.cast = False  # whether the points must take the model's dtype
+        self.single = False  # whether it computes in float32, even for float64 points
         self.varies = False  # a check says nothing of a function that was constant
         self.kinked = False  # whether its derivative jumps, as a ReLU's does
 
@@ -64,6 +70,8 @@ class Guard:
                 "it out, as in `lambda z: model(z)[0]`, `model(z)['mean']` or `model(z).mean`; "
                 "autograd cannot follow NumPy"
             )
+        if value.dtype in HALVES:
+            raise TypeError(COARSE.format(self.role))
         if self.role == "immersion" and value.shape[:1] == (n,):
             return value.reshape(n, value.shape[1:].numel())
         if self.role == "factor" and value.numel() in (n, 1):
@@ -113,33 +121,29 @@ class Guard:
     ) -> None:
         def differ(first: Tensor, second: Tensor, share: float) -> bool:
             sizes = ((first - second).abs(), first.abs())
-            gap, size = (part.reshape(len(part), -1).sum(1).nanmedian() for part in sizes)
+            gap, size = (part.reshape(len(part), -1).sum(1).nanmean() for part in sizes)
             return bool(gap > share * size)
 
         def again(rows: slice) -> Tensor:
             return self._run(function, z[rows], *(part[rows] for part in given)).detach()
 
-        few = slice(5)
-        if differ(alone := again(few), again(few), 1e-5):
+        few = slice(PROBES // 2)
+        if differ(again(few), again(few), 1e-5):
             raise ValueError(
                 f"`{self.role}` is random: it gave two results for the same points. Return the "
                 "mean instead of a sample, and turn off any dropout that ignores `eval()`"
             )
-        if differ(value[few], alone, 1e-3):
+        if differ(value[:3], again(slice(3)), 1e-3):
             raise ValueError(
                 f"`{self.role}` must treat each point on its own, but its result depends on the "
                 "rest of the batch, as under batch normalisation without running statistics"
             )
         if self.role == "matrix" and differ(value, value.mT, 1e-3):
             raise ValueError("`matrix` must return symmetric matrices: L Lᵀ, not a factor L")
-        halves = (torch.bfloat16, torch.float16)
-        if len(value.unique()) > value[0].numel() + 2 and any(
-            value.equal(value.to(half).to(value)) for half in halves
-        ):
-            raise TypeError(
-                f"`{self.role}` computes in half precision, which is too coarse for lengths. Return "
-                "float32 or float64, from a model outside `autocast`"
-            )
+        self.single = value.dtype == torch.float64 and value.equal(value.float().double())
+        rounded = any(value.equal(value.to(half).to(value)) for half in HALVES)
+        if rounded and (value != value[0]).any():
+            raise TypeError(COARSE.format(self.role))
 
     def _compare(self, values: Tensor, slopes: Tensor, steps: Tensor, rounding: Tensor) -> None:
         """`values` and `slopes` are (side, step, probe).
@@ -152,7 +156,7 @@ class Guard:
         jump = even.diff(dim=0).abs() + (odd[:-1] / 3 - odd[1:]).abs()
         missed, typical = rates - even, rates[0].abs().nanmean()
         steady = (missed - missed[1]).abs().amax(0) < 0.25 * missed[1].abs()
-        allowed = 2 * jump[1] + rounding / steps[1] + 1e-4 * typical
+        allowed = 2 * jump.sum(0) + rounding / steps[1] + 1e-4 * typical
         if (steady & (missed[1].abs() > allowed)).sum() >= 2:
             raise ValueError(UNFOLLOWED.format(self.role))
         self.varies |= bool((rates[1].abs() > 10 * rounding / steps[1]).any())

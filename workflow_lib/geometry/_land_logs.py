@@ -51,8 +51,8 @@ def select(paths: Geodesics, kept: Tensor) -> Geodesics:
     *columns, curves = vars(paths).values()
     rows, parts = kept.cumsum(0) - 1, (part[kept[part.pair]] for part in curves)
     curves = [replace(part, pair=rows[part.pair]) for part in parts if len(part)]
-    start, end, length, log, error, converged = (column[kept] for column in columns)
-    return Geodesics(start, end, length, log, error, converged, curves)
+    start, end, length, log, error, converged, settled = (column[kept] for column in columns)
+    return Geodesics(start, end, length, log, error, converged, settled, curves)
 
 
 def _patched(paths: Geodesics, rows: Tensor, others: Geodesics) -> Geodesics:
@@ -61,6 +61,6 @@ def _patched(paths: Geodesics, rows: Tensor, others: Geodesics) -> Geodesics:
     curves += [replace(part, pair=rows[part.pair]) for part in others.curves]
     columns = {
         name: getattr(paths, name).index_put((rows,), getattr(others, name))
-        for name in ("length", "log", "error", "converged")
+        for name in ("length", "log", "error", "converged", "settled")
     }
     return replace(paths, curves=list(filter(len, curves)), **columns)

@@ -46,7 +46,7 @@ def frechet_mean(
         raise ValueError("`weights` must be one non-negative number a point, not all zero")
     points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
     options["codes"] = as_graph(metric, options.get("codes"), points)
-    options["tolerance"] = tolerance
+    options = {"order": 2, **options, "tolerance": tolerance}  # it needs accurate Logs
 
     def measure(
         mean: Tensor, initial: Geodesics | None

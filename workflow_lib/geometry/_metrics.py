@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import chunked, norm
+from workflow_lib.geometry._batches import chunked, dot, norm
 from workflow_lib.geometry._derivatives import (
     Jet,
     autograd_jet,
@@ -111,13 +111,45 @@ class Metric(ABC):
         matrices = self.matrix(polyline[..., :-1, :] + steps / 2)
         return (matrices * outer(steps, steps)).sum((-1, -2)).sqrt()
 
+    def smoothed_matrix(self, start: Tensor, end: Tensor) -> Tensor:
+        """M (n, d, d) around the middle of each chord."""
+        return self.matrix((start + end) / 2)
+
+    def blurred(self, start: Tensor, end: Tensor) -> Tensor:
+        """Whether each pair is so close that rounding spoils the lengths of its segments."""
+        return torch.zeros_like(start[:, 0], dtype=torch.bool)
+
+    def anchors(self, ends: Tensor) -> Tensor:
+        """What `tension` needs to know of the fixed `ends` (n, 2, d) of polylines."""
+        return ends
+
+    def tension(self, anchors: Tensor, inner: Tensor) -> list[Tensor]:
+        """Segment lengths ℓ (n, m) of polylines, and ∇ ½ Σ ℓ² in their `inner` nodes (n, m − 1, d)."""
+        with tracking(inner, anchors) as (z, ends):
+            lengths = self.segment_lengths(torch.cat([ends[:, :1], z, ends[:, 1:]], 1))
+            return [lengths.detach(), *gradients(lengths, [z], lengths.detach())]
+
+    def overlaps(self, polyline: Tensor) -> tuple[Tensor, Tensor]:
+        """M (n, m + 1, d, d) along polylines, and C (n, m, d, d) between neighbours.
+
+        uᵀ C v is the inner product of v at a node, carried along the segment, with u at the next.
+        """
+        matrices, steps = self.matrix(polyline), polyline.diff(dim=1)
+        middles = polyline[:, :-1] + steps / 2
+        slope = self._momentum_slope(middles.flatten(0, 1), steps.flatten(0, 1))[1]
+        slope = slope.unflatten(0, steps.shape[:2])
+        return matrices, (matrices[:, 1:] + matrices[:, :-1] + slope.mT - slope) / 2
+
     def acceleration(self, points: Tensor, velocities: Tensor) -> Tensor:
         """c̈ of the geodesic through `points` (n, d) with `velocities` (n, d) (Eq. 11)."""
+        matrix, slope = self._momentum_slope(points, velocities)
+        return solve(matrix, dot(0.5 * slope.mT - slope, velocities[:, None]))
+
+    def _momentum_slope(self, points: Tensor, velocities: Tensor) -> tuple[Tensor, Tensor]:
+        """M, and the Jacobian of M v in the point; both (n, d, d)."""
         with tracking(points, velocities) as (z, v):
             matrix = self.matrix(z)
-            (slope,) = jacobians((matrix * v[:, None]).sum(-1), [z])  # of the momentum M v
-        force = ((0.5 * slope.mT - slope) * velocities[:, None]).sum(-1)
-        return solve(matrix.detach(), force)
+            return matrix.detach(), jacobians(dot(matrix, v[:, None]), [z])[0]
 
     def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
         """The expansion of length along curves `origin` (pairs, 1, d) + `curve` (pairs, nodes, d)."""
@@ -213,6 +245,16 @@ class ConformalMetric(Metric):
         steps = polyline.diff(dim=-2)
         return self.log_scale(polyline[..., :-1, :] + steps / 2).exp() * norm(steps)
 
+    def tension(self, anchors: Tensor, inner: Tensor) -> list[Tensor]:
+        polyline = torch.cat([anchors[:, :1], inner, anchors[:, 1:]], 1)
+        steps = polyline.diff(dim=1)
+        middles = polyline[:, :-1].add(steps, alpha=0.5)
+        log_scale, slope = self.log_scale_derivatives(middles.flatten(0, 1), order=1)
+        factor = log_scale.view(steps.shape[:2]).mul(2).exp_()
+        squares = factor * dot(steps, steps)
+        pull, push = factor[..., None] * steps, 0.5 * squares[..., None] * slope.view_as(steps)
+        return [squares.sqrt(), (push + pull)[:, :-1] + (push - pull)[:, 1:]]
+
     def acceleration(self, points: Tensor, velocities: Tensor) -> Tensor:
         """c̈ = ‖ċ‖² ∇φ − 2 (∇φ·ċ) ċ (Eq. 2)."""
         _, slope = self.log_scale_derivatives(points, order=1)
@@ -262,6 +304,43 @@ class PullbackMetric(Metric):
     def width(self, points: Tensor) -> int:
         return max(super().width(points), self.embed(points).shape[-1])
 
+    def smoothed_matrix(self, start: Tensor, end: Tensor) -> Tensor:
+        """From wide differences, which average over kinks and need no backward pass."""
+        d, chord = start.shape[1], end - start
+        step = 0.25 * chord.square().mean(1).sqrt()[:, None, None]
+        shifts = torch.eye(d + 1, d, dtype=start.dtype, device=start.device)
+        images = self.embed((start + end)[:, None] / 2 + step * shifts)
+        jacobian = (images[:, :-1] - images[:, -1:]) / step
+        return jacobian @ jacobian.mT
+
+    def blurred(self, start: Tensor, end: Tensor) -> Tensor:
+        images = self.embed(torch.stack([start, start.lerp(end, 0.4), end], 1))
+        return norm(images.diff(dim=1)).sum(1) < self._noise(images[:, 0])
+
+    def _noise(self, images: Tensor) -> Tensor:
+        """Below this, a curve's differences of images are mostly rounding."""
+        coarse = any(guard.single for guard in self._guards.values())
+        return 10 * torch.finfo(torch.float32 if coarse else images.dtype).eps ** 0.5 * norm(images)
+
+    def anchors(self, ends: Tensor) -> Tensor:
+        return self.embed(ends)
+
+    def tension(self, anchors: Tensor, inner: Tensor) -> list[Tensor]:
+        with tracking(inner) as (z,):
+            image = self.embed(z)
+            chords = torch.cat([anchors[:, :1], image.detach(), anchors[:, 1:]], 1).diff(dim=1)
+            return [chords.norm(dim=-1), *gradients(image, [z], chords[:, :-1] - chords[:, 1:])]
+
+    def overlaps(self, polyline: Tensor) -> tuple[Tensor, Tensor]:
+        """C = JᵀJ of two neighbours. Only two nodes' Jacobians are held at a time."""
+        jacobian = self.jet(polyline[:, 0]).jacobian
+        matrices, overlaps = [jacobian @ jacobian.mT], []
+        for points in polyline[:, 1:].unbind(1):
+            earlier, jacobian = jacobian, self.jet(points).jacobian
+            matrices.append(jacobian @ jacobian.mT)
+            overlaps.append(jacobian @ earlier.mT)
+        return torch.stack(matrices, 1), torch.stack(overlaps, 1)
+
     def acceleration(self, points: Tensor, velocities: Tensor) -> Tensor:
         """c̈ = −M⁻¹ Jᵀ ḧ, where ḧ is the second derivative of h along the straight line."""
         _, jacobian, _, along = self.jet(points)
@@ -269,7 +348,7 @@ class PullbackMetric(Metric):
 
     def segment_lengths(self, polyline: Tensor) -> Tensor:
         """‖Δh‖ for each segment: (..., n, d) -> (..., n − 1)."""
-        return norm(self.embed(polyline).diff(dim=-2))
+        return self.embed(polyline).diff(dim=-2).norm(dim=-1)  # its gradient is finite at zero
 
     def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
         """Measures the polynomial through the nodes' images, so it needs no third derivatives."""
@@ -282,8 +361,7 @@ class PullbackMetric(Metric):
         latent = element.derivative @ element.split(curve)
         pushed = (latent[..., None, :] @ jacobian.unflatten(2, (q, d)))[..., 0, :]  # J ċ
         # Differences of nearly equal images are rounding noise: use J ċ for such short curves.
-        noise = 10 * torch.finfo(curve.dtype).eps ** 0.5 * norm(image[:, 0, 0])
-        tiny = norm(pushed).mean((1, 2)) < noise
+        tiny = norm(pushed).mean((1, 2)) < self._noise(image[:, 0, 0])
         velocity[tiny] = pushed[tiny]
         speed = norm(velocity)
         excess = (((pushed - velocity).square().sum(-1) / speed) @ element.weights).sum(1) / 2

@@ -5,13 +5,36 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from workflow_lib.geometry._batches import chunked
 from workflow_lib.geometry._derivatives import Jet, outer
 
 # Kernel exponents stop here: smaller values become denormal numbers, which stall a CPU.
 EXPONENT_FLOOR = -50.0
-CACHE_SHARE = 8  # chunks this much smaller than usual keep a network's tangents in the L2 cache
+CACHE_SHARE = 4  # chunks this much smaller than usual keep a network's tangents in the L2 cache
+BLOCK = 64  # oneDNN compiles a kernel for each shape, so it gets only multiples of these rows
+
+
+class _Product:
+    """x ↦ x `matrix`. On a CPU, oneDNN's float32 convolution is up to twice as fast as MKL's product."""
+
+    def __init__(self, matrix: Tensor) -> None:
+        self.matrix, self._kernel = matrix, None
+        suits = matrix.is_cpu and matrix.dtype == torch.float32 and min(matrix.shape) >= BLOCK
+        if suits and torch.backends.mkldnn.is_available():
+            self._kernel = matrix.T[:, :, None, None].contiguous(memory_format=torch.channels_last)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        rows = x.shape[:-1].numel()
+        if self._kernel is None or rows < 3 * BLOCK or x.requires_grad:
+            return x @ self.matrix
+        flat = x.reshape(rows, -1)
+        if rows % BLOCK:
+            flat = functional.pad(flat, (0, 0, 0, -rows % BLOCK))
+        image = flat[None, :, None].permute(0, 3, 1, 2)
+        result = torch.mkldnn_convolution(image, self._kernel, None, (0, 0), (1, 1), (1, 1), 1)
+        return result[0, :, :rows, 0].T.unflatten(0, x.shape[:-1])
 
 
 class TanhNetwork:
@@ -31,7 +54,9 @@ class TanhNetwork:
             self.layers.append((weight.T.contiguous(), bias))
         first, second = self.layers[0][0].T, self.layers[1][0]
         self._first_outer = outer(first, first).flatten(1)  # (width, d²)
-        self._first_tangent = outer(first, second).flatten(1)  # (width, d × next width)
+        self._first_tangent = _Product(outer(first, second).flatten(1))  # (width, d × next width)
+        self._forth = [_Product(weight) for weight, _ in self.layers]
+        self._back = [_Product(weight.T) for weight, _ in self.layers]
 
     def __call__(self, points: Tensor) -> Tensor:
         return self.forward(points)[0]
@@ -39,24 +64,23 @@ class TanhNetwork:
     def forward(self, points: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The output (..., D) and each hidden layer's activations."""
         hidden = [points]
-        for weight, bias in self.layers[:-1]:
-            hidden.append((hidden[-1] @ weight).add_(bias).sigmoid_())
-        weight, bias = self.layers[-1]
-        return (hidden[-1] @ weight).add_(bias), hidden[1:]
+        for product, (_, bias) in zip(self._forth, self.layers[:-1], strict=False):
+            hidden.append(product(hidden[-1]).add_(bias).sigmoid_())
+        return self._forth[-1](hidden[-1]).add_(self.layers[-1][1]), hidden[1:]
 
     def _tangents(self, slopes: list[Tensor], depth: int) -> list[Tensor]:
         """Jacobians (n, d, width) of the outputs of linear layers 1 to `depth` − 1."""
         shape = (len(self.layers[0][0]), -1)
-        tangents = [(slopes[0] @ self._first_tangent).unflatten(1, shape)]
-        for slope, (weight, _) in zip(slopes[1:], self.layers[2:depth], strict=False):
-            tangents.append((tangents[-1] * slope[:, None]) @ weight)
+        tangents = [self._first_tangent(slopes[0]).unflatten(1, shape)]
+        for slope, product in zip(slopes[1:], self._forth[2:depth], strict=False):
+            tangents.append(product(tangents[-1] * slope[:, None]))
         return tangents
 
     def _backward(self, slopes: list[Tensor], pull: Tensor) -> list[Tensor]:
         """Gradients at each hidden layer's input, from `pull` at the last one's output."""
         pulls = [pull * slopes[-1]]
-        for slope, (weight, _) in zip(slopes[-2::-1], self.layers[-2:0:-1], strict=True):
-            pulls.insert(0, (pulls[0] @ weight.T).mul_(slope))
+        for slope, product in zip(slopes[-2::-1], self._back[-2:0:-1], strict=True):
+            pulls.insert(0, product(pulls[0]).mul_(slope))
         return pulls
 
     def _hessian(self, hidden: list[Tensor], pulls: list[Tensor], tangents: list[Tensor]) -> Tensor:
@@ -70,9 +94,7 @@ class TanhNetwork:
 
     def scalar_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
         """For a single output: value (n,), gradient (n, d) and, for order 2, Hessian (n, d, d)."""
-        cost = CACHE_SHARE * (
-            self._first_tangent.shape[1] if order == 2 else len(self._first_tangent)
-        )
+        cost = CACHE_SHARE * self._first_tangent.matrix.shape[order - 1]
         return list(chunked(lambda part: self._scalar_derivatives(part, order), cost, points))
 
     def _scalar_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
@@ -90,7 +112,7 @@ class TanhNetwork:
         tangents = self._tangents(slopes, len(self.layers))
 
         def curvature(weights: Tensor) -> Tensor:
-            pulls = self._backward(slopes, weights @ self.layers[-1][0].T)
+            pulls = self._backward(slopes, self._back[-1](weights))
             return self._hessian(hidden, pulls, tangents)
 
         def along(directions: Tensor) -> Tensor:

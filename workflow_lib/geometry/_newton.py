@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from workflow_lib.geometry._banded import Step, newton_step
-from workflow_lib.geometry._batches import chunked, norm
+from workflow_lib.geometry._batches import chunked, dot, norm
 from workflow_lib.geometry._curves import Curves
 from workflow_lib.geometry._derivatives import outer
 from workflow_lib.geometry._elements import Element
@@ -59,6 +59,7 @@ class _Proposal(NamedTuple):
 def _propose(
     metric: Metric,
     element: Element,
+    rows: Tensor,
     origin: Tensor,
     nodes: Tensor,
     ceiling: Tensor,
@@ -68,14 +69,14 @@ def _propose(
 
     The Hessian gets `damping` times the stiffness of a taut string, raised until it is definite.
     """
-    speed, slopes, hessian, excess = metric.expand(origin, nodes, element)
+    speed, slopes, hessian, excess = metric.at(rows).expand(origin, nodes, element)
     count, elements, q, d = hessian.shape[:4]
     length = (speed @ element.weights).sum(1)
     gradient = element.weights @ slopes
     accepted = (length <= ceiling) & (length + gradient.sum((1, 2)) < torch.inf)
 
     velocity = element.derivative @ element.split(nodes)
-    slackness = (velocity * velocity).sum(-1).reciprocal_()
+    slackness = dot(velocity, velocity).reciprocal_()
     string = ((speed * slackness) @ element.stiffness).view(count, elements, q, q)
     # "Across" means orthogonal under M, so to M ċ: the slope of a speed in its own velocity.
     # A node gets one such direction, or a corner between two elements could not move at all.
@@ -107,8 +108,9 @@ def _propose(
     if len(rows):
         move[rows], step.gain[rows] = 0, torch.inf
     pieces = element.split(move)
-    change = (slopes * pieces.flatten(2)[:, :, None]).sum(-1)
-    strain = ((element.derivative @ pieces).square().sum(-1) * slackness).amax((1, 2)).sqrt()
+    change = (slopes @ pieces.flatten(2)[..., None])[..., 0]
+    turn = element.derivative @ pieces
+    strain = (dot(turn, turn) * slackness).amax((1, 2)).sqrt()
     roughness = element.roughness(speed) + excess / length
     return _Proposal(
         accepted,
@@ -155,7 +157,13 @@ def descend(
             trial[rows] = strained.remeshed(curves.elements).nodes
         found = _Proposal(
             *chunked(
-                propose, cost, origin[active], trial, length[active] * rounding, damping[active]
+                propose,
+                cost,
+                active,
+                origin[active],
+                trial,
+                length[active] * rounding,
+                damping[active],
             )
         )
         rows = active
