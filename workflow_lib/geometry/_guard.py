@@ -125,15 +125,17 @@ class Guard:
             return bool(gap > share * size)
 
         def again(rows: slice) -> Tensor:
-            return self._run(function, z[rows], *(part[rows] for part in given)).detach()
+            return self._run(function, z[rows], *(part[rows] for part in given))
 
         few = slice(PROBES // 2)
-        if differ(again(few), again(few), 1e-5):
+        if differ(some := again(few), again(few), 1e-5):
             raise ValueError(
                 f"`{self.role}` is random: it gave two results for the same points. Return the "
                 "mean instead of a sample, and turn off any dropout that ignores `eval()`"
             )
-        if differ(value[:3], again(slice(3)), 1e-3):
+        with _naming_autograd(self.role):
+            (reach,) = gradients(some[0] ** 2, [z])  # of one point's result, over all points
+        if (reach[1:].abs() > 0).any() or differ(value[:3], again(slice(3)), 1e-3):
             raise ValueError(
                 f"`{self.role}` must treat each point on its own, but its result depends on the "
                 "rest of the batch, as under batch normalisation without running statistics"
