@@ -2,12 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test test-slurm lint format peers
+.PHONY: all test test-floors test-slurm lint format peers
 all: .venv/installed
 	@$(BIN)/latentbench run $(ARGS)
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The tests again, with the oldest version of each dependency that pyproject.toml allows. They lie
+# over those of .venv. torch stays, as only its pinned version comes without CUDA's libraries.
+test-floors: .venv/installed .floors
+	PYTHONPATH="$(CURDIR)/.floors" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+.floors: pyproject.toml | .venv/installed
+	rm -rf $@
+	sed -nE '/^dependencies/,/^]/s/^ *"([a-z0-9-]+)>=([0-9.]+)",.*/\1==\2/p' $< | grep -v ^torch \
+		| $(BIN)/pip install --quiet --no-deps --target $@ --requirement /dev/stdin
 
 # As root, with Debian's SLURM (docs/cluster.md). The plugin stays out of .venv, as it slows
 # Snakemake's start wherever SLURM's clients have no cluster.

@@ -13,6 +13,9 @@ stage("score_curves")
 # Decode points along curves into images.
 stage("interpolate")
 
+# Decode codes and paths for the report's interactive view.
+stage("explore")
+
 # Time and score several geodesic solvers on one problem.
 stage("compare_solvers", mem_mb=4000, runtime=480, alone=True)
 

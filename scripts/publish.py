@@ -6,7 +6,8 @@ from typing import Any
 from workflow_lib.evaluation.claims import About
 from workflow_lib.pipeline.jobs import final_name
 from workflow_lib.pipeline.publication import KEPT, PAGE, PAGE_FILES, open_ledger
-from workflow_lib.report.page import Published, write_page
+from workflow_lib.report.page import write_page
+from workflow_lib.report.record import Published, Reference
 from workflow_lib.report.section import Section
 
 
@@ -14,6 +15,7 @@ def main(
     out: Path,
     sections: dict[str, Path],
     catalogue: list[About],
+    references: dict[str, Path],
     config: dict[str, Any],
     inputs: list[str],
     assets: Path,
@@ -29,7 +31,8 @@ def main(
             for name, folder in folders.items()
             if (entry := ledger.studies.get(name))
         ]
-        write_page(out, studies, catalogue, config, assets)
+        known = {name: Reference.load(folder) for name, folder in references.items()}
+        write_page(out, studies, catalogue, known, config, assets)
         ledger.place(PAGE, {name: out / name for name in PAGE_FILES}, protected)
     for note in ledger.notes:
         print(note)

@@ -11,7 +11,7 @@ from workflow_lib.pipeline.failures import behind
 from workflow_lib.pipeline.jobs import RESULTS
 from workflow_lib.pipeline.publication import made_at
 from workflow_lib.pipeline.usage import OWN
-from workflow_lib.report.page import Published
+from workflow_lib.report.record import Published
 from workflow_lib.report.reference import export
 from workflow_lib.report.section import Section
 

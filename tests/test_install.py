@@ -100,7 +100,7 @@ def test_another_workflow_imports_the_rules(wheel, work, tmp_path):
     shutil.copytree(work / "results" / "store" / "cluster", tmp_path / "results/store/cluster")
     shutil.copytree(work / "results" / "store" / "train", tmp_path / "results/store/train")
     run(wheel / "python", "-m", "snakemake", "--cores", "1", cwd=tmp_path)
-    assert (tmp_path / "paper" / "f1.tex").read_text().startswith(r"\begin{tabular}")
+    assert (tmp_path / "paper" / "f1.tex").read_text().count(r"\begin{tabular}") == 1
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from workflow_lib.planning import STUDIES, plan_workflow
 
 ROOT = Path(__file__).parents[1]
 REPORT = {"summarise", "publish", "reference"}
-SOLVING = {"solve", "solve_bvp", "score_curves", "interpolate"}
+SOLVING = {"solve", "solve_bvp", "score_curves", "interpolate", "explore"}
 
 
 def jobs(**config):

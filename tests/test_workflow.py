@@ -3,13 +3,16 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from workflow_lib.planning import STUDIES
+from workflow_lib.report.latex import latex
 
 ROOT = Path(__file__).parents[1]
 SMOKE = ("--config", "scale=smoke", "device=cpu")
@@ -18,7 +21,7 @@ SMOKE = ("--config", "scale=smoke", "device=cpu")
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, snakemake):
     folder = tmp_path_factory.mktemp("workflow") / "a 'b' c"
-    for name in ("rules", "scripts", "workflow_lib", "envs", "profiles"):
+    for name in ("rules", "scripts", "workflow_lib", "envs", "profiles", "results/reference"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("Snakefile", "config.yaml"):
         shutil.copy(ROOT / name, folder)
@@ -39,7 +42,7 @@ def test_the_outputs_are_whole(project):
     results = project / "results"
     page = (results / "report.html").read_text()
     figures = list((results / "figures").glob("*.png"))
-    assert page.count('src="data:image/png;base64,') == page.count("src=") == len(figures) > 0
+    assert page.count('src="data:image/png;base64,') == page.count('src="') == len(figures) + 1
     assert all(figure.with_suffix(".pdf").exists() for figure in figures)
     assert not re.search(r"\bnan\b", re.sub('base64,[^"]*', "", page))
     assert str(project.parent) not in page + (results / "run.json").read_text()
@@ -84,7 +87,7 @@ def test_a_second_run_does_nothing_even_without_metadata(project, run):
             "geometry/_newton.py",
             "REACH = 0.25",
             "REACH = 0.2",
-            {"solve", "score_curves", "interpolate", "summarise"},
+            {"solve", "score_curves", "interpolate", "explore", "summarise"},
         ),
     ],
 )
@@ -130,7 +133,7 @@ def test_a_diverged_model_is_a_row_beside_the_others(snakemake, tmp_path):
     (lost,) = rows[rows["measure"] == "not run"].itertuples()
     assert "RHVAE" in lost.method and "diverged" in lost.reason and lost.dataset == "shapes"
     assert "VAMP" in (tmp_path / "results" / "tables" / "rhvae_fit.md").read_text()
-    top = (tmp_path / "results" / "report.html").read_text().split("<h3>")[0]
+    top = (tmp_path / "results" / "report.html").read_text().split("</header>")[0]
     assert "training diverged" in top
 
 
@@ -148,7 +151,7 @@ def test_own_methods_join_the_tables(project, run):
     assert len(table[table["method"] == "'=descent <b>"]) == table["metric"].nunique() == 4
     assert table.query("metric == 'density' and method == 'latentbench'")["failed"].max() == 0
     page = (project / "results" / "report.html").read_text()
-    assert "bad: ZeroDivisionError: division by zero (bad.py, line 2)" in page.split("<h3>")[0]
+    assert "bad: ZeroDivisionError: division by zero (bad.py, line 2)" in page.split("</header>")[0]
     assert "<b>" not in page and str(ROOT) not in page + (project / "results/run.json").read_text()
     run(*SMOKE)
 
@@ -165,3 +168,58 @@ def test_going_back_to_an_earlier_selection_publishes_it_again(project, run):
     shutil.rmtree(project / ".snakemake")
     assert pending(run(*SMOKE)) == {"publish", "all"}
     assert (project / "results" / "run.json").read_text() == record
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_table_compiles_and_fits_a_page(project, tmp_path):
+    awkward = [["name ‖z‖² μ₁", "Zoë 50% & ą 日本"], ["x" * 120, "a b " * 40], *[["1", "2"]] * 90]
+    wide = [[f"measure {column}" for column in range(24)], ["−1.23 ± 0.45"] * 24]
+    tables = [file.read_text() for file in (project / "results" / "tables").glob("*.tex")]
+    body = "\n\\clearpage\n".join([*tables, latex(awkward), latex(wide)])
+    head = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{head}\n{body}\\end{{document}}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert not re.findall("Overfull.*|Missing character.*", done.stdout)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 375), ("screen", 1280), ("print", 718)])
+def test_every_page_fits_a_phone_and_paper_and_has_a_dark_mode(project, browser, media, width):
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    page.emulate_media(media=media, color_scheme="dark")
+    results = project / "results"
+    for file in (results / "report.html", *(results / "local").rglob("*.html")):
+        page.goto(file.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, file.name
+        red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).color"))[0])
+        assert (red > 128) == (media == "screen"), file.name
+
+
+def test_the_page_alone_links_downloads_and_explores(project, browser, tmp_path):
+    page, errors = browser.new_page(offline=True), []
+    page.on("pageerror", errors.append)
+    page.goto(Path(shutil.copy(project / "results" / "report.html", tmp_path)).as_uri())
+    links = "[...document.querySelectorAll('a[href^=\"#\"]')].map(a => a.hash.slice(1))"
+    assert page.evaluate(f"{links}.filter(id => !document.getElementById(id))") == []
+    page.evaluate("location.hash = 'table-geodesics_solvers'")  # in a folded part
+    for file in ("tables/geodesics_solvers.csv", "figures/geodesics_latent_space.png"):
+        with page.expect_download() as download:
+            page.click(f"a[download='{Path(file).name}']")
+        assert download.value.path().read_bytes() == (project / "results" / file).read_bytes()
+    page.hover(".map")
+    assert re.match(r"Class [012], decoded", page.inner_text(".explorer output"))
+    strip = "document.querySelector('.strips canvas').toDataURL()"
+    before = page.evaluate(strip)
+    page.select_option(".explorer select", index=1)
+    assert page.evaluate(strip) != before and "geodesic" in page.inner_text(".strips")
+    assert not errors

@@ -17,6 +17,7 @@ from workflow_lib.settings import shareable
 from workflow_lib.studies.shared.study import Study
 
 ASSETS = PACKAGE / "report" / "assets"
+REFERENCES = ROOT / RESULTS / "reference"
 # The report's order. A study that is not named here comes last.
 ORDER = """geodesics solvers priors surfaces land cortex molecules ica ica_digits ica_groups family
 rhvae augmentation augmentation_robustness clustering mri mri_oasis mri_depression own_geometry
@@ -69,13 +70,17 @@ class Workflow:
         for name in names:
             self.section(name)
         results = Path(RESULTS).resolve()
-        files = {Path(file).resolve() for job in self.jobs.values() for file in job.files}
+        jobs = (job for job in self.jobs.values() if not job.rule.startswith("publish"))
+        files = {Path(file).resolve() for job in jobs for file in job.files}
         job = Job(
             rule,
             label,
             "publish",
             sections={name: self._sections[name] for name in names},
             catalogue=[study.about for study in STUDIES.values()],
+            references={
+                file.parent.name: file.parent for file in sorted(REFERENCES.glob("*/run.json"))
+            },
             config=self._record(names),
             inputs=sorted(
                 f"./{RESULTS}/{file.relative_to(results)}"

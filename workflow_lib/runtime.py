@@ -43,6 +43,12 @@ def describe_versions() -> str:
     return ", ".join([f"Python {platform.python_version()}", *versions])
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def progress(items: Iterable[T], description: str) -> Iterable[T]:
     """Iterate, printing a line every 20 s: jobs share a terminal and write to logs."""
     line = "{desc}: {n_fmt}/{total_fmt}, {remaining} left\n"

@@ -43,6 +43,7 @@ def publish(name, source, inputs=(), seed=0):
     arguments = {
         "sections": {name: source},
         "catalogue": [about.model_dump() for about in ABOUT.values()],
+        "references": {},
         "config": {"scale": "smoke", "seed": seed},
         "inputs": list(inputs),
         "assets": str(ASSETS),

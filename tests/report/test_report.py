@@ -1,5 +1,7 @@
 """Verdicts, intervals, and text that must stay text."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,32 +9,50 @@ from scipy import stats
 
 from workflow_lib.evaluation.claims import About, Claim, StudyRun
 from workflow_lib.evaluation.intervals import mean_interval, share_interval
-from workflow_lib.planning import TEMPLATE
+from workflow_lib.planning import ASSETS
 from workflow_lib.report import figures, tables
-from workflow_lib.report.page import publish
+from workflow_lib.report.page import write_page
+from workflow_lib.report.record import Published, Reference
 from workflow_lib.report.reference import export
 from workflow_lib.report.section import Section
 from workflow_lib.report.writer import write_section
 
-CLAIM = Claim(text="It is large", source="A source", published="large", quantity="size", above=0.25)
+CLAIM = Claim(
+    text="It is large",
+    source="A source",
+    published="large",
+    quantity="size",
+    above=0.25,
+    evidence="t",
+)
 ABOUT = About(name="toy", title="Toy", description="", claims={"large": CLAIM})
 ROWS = pd.DataFrame(
     [{"method": "<b>", "measure": "not run", "reason": "why", "device": "CPU", "versions": ""}]
 )
 CONFIG = {"scale": "reference", "seed": 0, "settings": {}}
+ORIGIN = {"commit": "abc", "CPU seconds": 300, "peak MB": 1}
 
 
-def section(folder, limits=()):
+def section(folder, limits=(), scale="reference", about=ABOUT):
     folder.mkdir(exist_ok=True)
     run = StudyRun(
-        about=ABOUT,
-        scale="reference",
+        about=about,
+        scale=scale,
         settings={"n": 1},
         reductions={"n": 2},
         limits=list(limits),
         data=[],
     )
     return write_section(folder, run, ROWS)
+
+
+def published(folder):
+    return Published(Section.load(folder), folder, "2000-01-01 00:00 UTC", CONFIG)
+
+
+def publish(out, folder, others=(), references=None):
+    write_page(out, [published(folder)], [ABOUT, *others], references or {}, CONFIG, ASSETS)
+    return (out / "report.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -85,24 +105,39 @@ def test_text_stays_text(tmp_path):
         writer.finding(labels[0])
         writer.table("t", pd.DataFrame({"label": labels, "value": [-1.5, 2, 3]}), labels[0])
     skipped = ABOUT.model_copy(update={"name": "other"})
-    publish(tmp_path, [tmp_path / "toy"], [skipped], CONFIG, TEMPLATE)
-    page = (tmp_path / "report.html").read_text()
+    page = publish(tmp_path, tmp_path / "toy", [skipped])
     assert "<script>" not in page and "<b>" not in page and "&lt;script&gt;" in page
-    assert "studies=[other]" in page and "&lt;b&gt;: why" in page
-    written = pd.read_csv(tmp_path / "tables" / "toy_t.csv")
+    assert "latentbench run other" in page and "&lt;b&gt;: why" in page
+    written = pd.read_csv(tmp_path / "toy" / "tables" / "toy_t.csv")
     assert written["label"][1] == "'=1+1" and written["value"][0] == -1.5
-    assert r"50\% a\_b$|$c" in (tmp_path / "tables" / "toy_t.tex").read_text()
-    assert r"| 50% a\_b\|c |" in (tmp_path / "tables" / "toy_t.md").read_text()
+    assert r"50\% a\_b$|$c" in (tmp_path / "toy" / "tables" / "toy_t.tex").read_text()
+    assert r"| 50% a\_b\|c |" in (tmp_path / "toy" / "tables" / "toy_t.md").read_text()
     assert pd.read_csv(tmp_path / "claims.csv")["verdict"].tolist() == ["not run"] * 2
 
 
-@pytest.mark.parametrize(("size", "listed"), [(0.0, True), (1.0, False)])
-def test_the_summary_names_the_claims_that_failed(tmp_path, size, listed):
-    with section(tmp_path / "toy") as writer:
-        writer.claim("large", [size, size + 0.01, size + 0.02])
-    publish(tmp_path, [tmp_path / "toy"], [], CONFIG, TEMPLATE)
-    summary = (tmp_path / "report.html").read_text().split('<h2 id="toy">')[0]
-    assert (CLAIM.text in summary) == listed
+def test_a_reduced_run_shows_the_reference_verdict_as_such(tmp_path):
+    with section(tmp_path / "full") as writer:
+        writer.finding("It is small.")
+        writer.claim("large", [0, 0.01, 0.02])
+    export(published(tmp_path / "full"), ORIGIN, tmp_path)
+    with section(tmp_path / "small", ["too small"], "laptop") as writer:
+        writer.table("t", pd.DataFrame({"size": [9.0]}), "Sizes.")
+        writer.claim("large", [9])
+    page = publish(tmp_path, tmp_path / "small", [], {"toy": Reference.load(tmp_path / "toy")})
+    assert "From the reference run, not this one.</strong> It is small." in page
+    assert "reference:  not reproduced" in page and "This run: size: 9" in page
+    assert 'href="#table-toy_t">Evidence' in page and 'Evidence for: <a href="#claim-toy-0"' in page
+    assert "latentbench run toy --config scale=reference seed=0" in page and "took 5 min" in page
+    assert pd.read_csv(tmp_path / "claims.csv")["verdict"].tolist() == ["inconclusive"]
+
+
+def test_a_page_on_own_data_lists_no_claims_and_explains_each_term_once(tmp_path):
+    mine = About(name="mine", title="Mine", description="An RHVAE, and its ARI.", own=True)
+    with section(tmp_path / "mine", about=mine) as writer:
+        writer.finding("The ARI is high.")
+    page = publish(tmp_path, tmp_path / "mine", [mine])
+    assert CLAIM.text not in page and "Arvanitidis" not in page and "Toy" not in page
+    assert re.findall("<dfn>(.*?)</dfn>", page) == ["ARI.", "RHVAE."]
 
 
 def test_a_label_stays_text_in_a_figure(tmp_path):
@@ -116,8 +151,11 @@ def test_only_a_conclusive_run_replaces_reference_results(tmp_path):
     for name, limits in (("full", ()), ("small", ("too small",))):
         with section(tmp_path / name, limits) as writer:
             writer.finding(f"From the {name} run.")
-    export(tmp_path / "full", CONFIG, tmp_path)
+    export(published(tmp_path / "full"), ORIGIN, tmp_path)
+    (mine := tmp_path / "toy" / "toy_mine.csv").touch()
+    export(published(tmp_path / "full"), ORIGIN, tmp_path)
     with pytest.raises(ValueError, match="too small"):
-        export(tmp_path / "small", CONFIG, tmp_path)
+        export(published(tmp_path / "small"), ORIGIN, tmp_path)
+    assert mine.exists()
     readme = (tmp_path / "toy" / "README.md").read_text()
     assert "From the full run." in readme and "`n` = 1 (paper scale: 2)" in readme

@@ -59,7 +59,7 @@ def stale(arguments: argparse.Namespace) -> None:
     """Say which reference results come from other code or settings than today's."""
     from workflow_lib.cli.references import states
 
-    for name, state in states(ROOT / "results" / "reference"):
+    for name, state in states():
         print(f"{name}: {state}")
 
 

@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
 from workflow_lib.pipeline.config import Config, ConfigError, validated
 from workflow_lib.pipeline.stages import Stages
-from workflow_lib.planning import SCRIPTS, STUDIES
+from workflow_lib.planning import REFERENCES, SCRIPTS, STUDIES
 from workflow_lib.settings import flattened, shareable
 
 
-def states(reference: Path) -> Iterator[tuple[str, str]]:
+def states() -> Iterator[tuple[str, str]]:
     """For each study, "current", or what differs from the code and settings that it recorded."""
     stages = Stages(SCRIPTS)
     for name, study in STUDIES.items():
-        if not (file := reference / name / "run.json").exists():
+        if not (file := REFERENCES / name / "run.json").exists():
             yield name, "no reference"
             continue
         record = json.loads(file.read_bytes())

@@ -15,17 +15,12 @@ from workflow_lib.pipeline.jobs import RESULTS, final_name
 from workflow_lib.pipeline.progress import Agenda, Task
 from workflow_lib.pipeline.publication import KEPT, Ledger
 from workflow_lib.report.section import Section
+from workflow_lib.runtime import duration
 
 QUIET = 30  # seconds between plain lines, where there is no terminal
 FINDINGS = 6  # shown in all, but at least one a study
 LOG_LINES = 12
 PRIOR = 30  # seconds of work for which the records count as much as the pace so far
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(1, round(seconds))} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 class Terminal:

@@ -6,6 +6,8 @@ from typing import Literal
 from workflow_lib.settings import Context, Scale, Settings
 
 Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not run"]
+METRIC_PAPER = "Arvanitidis, Georgiev and Schölkopf"
+LECTURE = "Allassonnière's lecture"
 MIN_REPEATS = 3
 RULE = (
     "Each claim is stated as a range for one measured quantity. It is reproduced if the 95% "
@@ -69,6 +71,8 @@ class About(Settings):
     title: str
     description: str
     question: str = ""  # in one plain sentence; the first finding answers it
+    featured: bool = False  # its answer is among the report's main findings
+    own: bool = False  # it is about the user's own data
     claims: dict[str, Claim] = {}
 
 

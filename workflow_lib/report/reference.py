@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workflow_lib.report.page import Published, write_claims, write_record
+from workflow_lib.report.record import Published, write_claims, write_record
 from workflow_lib.report.tables import markdown
 
 

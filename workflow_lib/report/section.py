@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 from workflow_lib.evaluation.claims import ClaimRow, StudyRun
 
+EXPLORER = "explorer.json"  # beside section.json, if the study has an interactive view
+
 
 class Exhibit(BaseModel):
     """A table, which has `cells`, or a figure. `name` is the stem of its files."""

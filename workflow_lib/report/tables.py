@@ -11,14 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from workflow_lib.report.latex import latex
+
 SPREAD = " sd"
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", "–": "--"}
-    | {"α": r"$\alpha$", "β": r"$\beta$", "σ": r"$\sigma$", "λ": r"$\lambda$"}
-)
 
 
 def number(value: float) -> str:
@@ -81,18 +76,6 @@ def markdown(rows: list[list[str]]) -> str:
         return f"| {' | '.join(escaped)} |\n"
 
     return line(rows[0]) + "|" + " --- |" * len(rows[0]) + "\n" + "".join(map(line, rows[1:]))
-
-
-def latex(rows: list[list[str]]) -> str:
-    """A `tabular` for the booktabs package."""
-    header, *body = (
-        " & ".join(" ".join(cell.split()).translate(_LATEX) for cell in row) + r" \\"
-        for row in rows
-    )
-    opening = rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}"
-    return "\n".join(
-        [opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
-    )
 
 
 def write_table(table: pd.DataFrame, folder: Path, name: str) -> None:

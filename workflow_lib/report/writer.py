@@ -1,9 +1,11 @@
 """Writes a study's section: its findings, tables, figures and verdicts."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from workflow_lib.evaluation.claims import MIN_REPEATS, ClaimRow, StudyRun
 from workflow_lib.evaluation.intervals import mean_interval, share_interval
 from workflow_lib.evaluation.rows import COLUMNS, read_rows
 from workflow_lib.report.figures import save_figure
-from workflow_lib.report.section import Exhibit, Section
+from workflow_lib.report.section import EXPLORER, Exhibit, Section
 from workflow_lib.report.tables import cells, number, write_csv, write_table
 
 # The folders of an absolute path, as an error's message may give it: in quotes, or bare.
@@ -54,6 +56,10 @@ class SectionWriter:
         self.section.exhibits.append(
             Exhibit(name=name, caption=caption, headline=headline, source=source)
         )
+
+    def explorer(self, space: Mapping[str, Any]) -> None:
+        """An interactive view, as `report.explorer.explorer` makes it."""
+        (self.folder / EXPLORER).write_text(json.dumps(space), encoding="utf-8")
 
     def claim(
         self, key: str, values: ArrayLike, trials: int | None = None, limit: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from workflow_lib.evaluation.curves import Solution
 from workflow_lib.evaluation.settings import METRICS, OURS
+from workflow_lib.report.explorer import explorer
 from workflow_lib.report.figures import (
     COLOURS,
     LOG_MAGNIFICATION,
@@ -34,6 +36,7 @@ class GeodesicRun(Settings):
     solutions: dict[str, dict[str, Path]]  # by metric and solver
     scores: list[Path]
     images: Path | None = None
+    explored: Path | None = None
 
     @property
     def d(self) -> int:
@@ -65,6 +68,20 @@ def latent_space(run: GeodesicRun) -> Figure:
         markerscale=3,
     )
     return figure
+
+
+def explorable(run: GeodesicRun, explored: Path) -> dict[str, Any]:
+    saved = np.load(explored / "explorer.npz")
+    return explorer(
+        saved["codes"],
+        saved["labels"],
+        saved["decoded"],
+        dict(zip(saved["names"], zip(saved["points"], saved["frames"], strict=True), strict=True)),
+        np.load(run.magnification / "grid.npy"),
+        np.load(run.magnification / "conformal.npz")["grid"],
+        f"{len(saved['codes'])} training codes, on a ground that is darker where the conformal "
+        "metric makes steps longer. Pick a path to see the geodesics beside the straight line.",
+    )
 
 
 def interpolations(runs: Sequence[GeodesicRun]) -> Figure:

@@ -77,6 +77,11 @@ def plan(settings: GeodesicsSettings, setup: Setup) -> dict[str, Any]:
             run["images"] = Job(
                 "interpolate", chain.label, data=chain.data, model=chain.model, curves=curves
             )
+            if chain.context["d"] == 2:
+                seed = chain.context["seed"]
+                run["explored"] = Job(
+                    "explore", chain.label, data=chain.data, metrics=chain.metrics, seed=seed
+                )
         runs.append(run)
     return {"data": chain.data, "runs": runs}
 

@@ -23,6 +23,8 @@ def main(out: Path, study: StudyRun, data: Path, runs: Sequence[GeodesicRun]) ->
     shown = [run for run in runs if run.images]
     with write_section(out, study, rows) as section:
         for run in shown:
+            if run.explored:
+                section.explorer(figures.explorable(run, run.explored))
             if run.d == 2:
                 section.figure(
                     "latent_space",

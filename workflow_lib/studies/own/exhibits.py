@@ -51,9 +51,7 @@ def report_reading(section: SectionWriter, datasets: Mapping[str, Data]) -> None
         shared = whole.assign(note=[n for data in datasets.values() for n in data.shared_notes])
         if (shared["note"] != whole["note"]).any():
             write_csv(whole, section.local() / "notes.csv")
-            caption += (
-                f" Values and files are named in results/local/{section.study.about.name}/notes.csv."
-            )
+            caption += f" Values and files are named in results/local/{section.study.about.name}/notes.csv."
         section.table("notes", shared, caption)
         section.finding(
             f"Check the {len(notes)} note{'s' * (len(notes) > 1)} on how the data were read, in this "

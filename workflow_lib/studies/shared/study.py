@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from workflow_lib.data.sources import SOURCES, Source
+from workflow_lib.evaluation import claims
 from workflow_lib.evaluation.claims import About, StudyRun
 from workflow_lib.methods import Kind
 from workflow_lib.pipeline.checksums import checksum
@@ -14,8 +15,7 @@ from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Scale, Settings, flattened, merged, shareable
 
 S = TypeVar("S", bound=Settings)
-METRIC_PAPER = "Arvanitidis, Georgiev and Schölkopf"
-LECTURE = "Allassonnière's lecture"
+METRIC_PAPER, LECTURE = claims.METRIC_PAPER, claims.LECTURE
 
 
 class Setup:
