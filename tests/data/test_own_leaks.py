@@ -212,3 +212,14 @@ def test_shared_notes_hold_nothing_from_a_cell():
 def test_small_counts_are_not_near_equal():
     x = np.unique(np.random.default_rng(0).poisson(5, (600, 4)), axis=0)
     assert len(set(load(x).groups)) == len(x)
+
+
+def test_subjects_are_found_in_the_start_of_a_name():
+    frame, who = simulated(20, 4, 2.0)
+    data = load(frame.assign(tube=[f"p{subject}_v{row}" for row, subject in enumerate(who)]), "dx")
+    assert same(data.groups, who)
+
+
+def test_a_frame_loses_its_summary_rows():
+    numbers = CLEAN.drop(columns="dx")
+    assert (load(pd.concat([numbers, numbers.describe()])).x == numbers.to_numpy()).all()

@@ -33,7 +33,7 @@ def without_label_copies(data: Data, trusted: Container[str]) -> Data:
     blocks = (dense(screened[:, i : i + 1000]) for i in range(0, screened.shape[1], 1000))
     likely = np.concatenate([(_changes(x, y[some]) < 0.6) | _marks(x, y[some]) for x in blocks])
     categories = {place for place, column in enumerate(data.columns) if column.levels}
-    copies, marks, telling = [], {}, []
+    copies, marks, telling = list[int](), {}, list[int]()
     for place in sorted({*owners[likely].tolist(), *categories}):
         values = dense(data.x[:, owners == place])
         values = values @ np.arange(1.0, values.shape[1] + 1)

@@ -21,6 +21,7 @@ from workflow_lib.data.own.molecules import fragment_counts
 from workflow_lib.data.own.settling import settle
 from workflow_lib.data.own.single_cell import choose_matrix, texts
 from workflow_lib.data.own.stored import Stored
+from workflow_lib.data.own.summaries import without_summaries
 from workflow_lib.data.own.table import Header, Table
 from workflow_lib.data.settings import DataError, Dataset, Reading
 
@@ -60,6 +61,8 @@ def as_data(x: Any, y: Any = None, groups: Any = None, **options: Any) -> Data:
             name = f"{name} (given)"
         table = table.with_column(name, cells.text(0)) if table else replace(cells, names=[name])
         names[role] = name
+    if table and stored.x is None:
+        table = without_summaries(table)
     settings = reading.model_copy(update=names)
     return settle(replace(stored, table=table and replace(table, options=settings)), settings)
 

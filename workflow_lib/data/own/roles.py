@@ -13,11 +13,12 @@ from workflow_lib.data.own.features import level_texts, titles_of
 from workflow_lib.data.own.limits import MAX_CLASSES
 from workflow_lib.data.own.names import PERSON, looks_like_identifier, spaced, split_of
 from workflow_lib.data.own.notes import Note
-from workflow_lib.data.own.subjects import MANY_ROWS, Candidate, Evidence
+from workflow_lib.data.own.subjects import MANY_ROWS, NAME_START, Candidate, Evidence
 from workflow_lib.data.own.table import Table
 from workflow_lib.data.settings import DataError
 
 NARROW = 100  # columns; in a wider table, numbers are tried as subjects only near its two ends
+_LAST_PART = re.compile(r"[-_ /][^-_ /]+$")
 _TRUTHS = {"true": ("yes", "y", "on"), "false": ("no", "n", "off")}  # as YAML reads these words
 
 
@@ -186,6 +187,16 @@ def candidates(data: Data, table: Table | None, is_features: bool) -> Iterator[C
             if _near_an_end(place, len(data.columns)):
                 found.append(candidate(column.name, dense(data.x[:, place]), place))
     return filter(None, found)
+
+
+def name_starts(names: Sequence[str]) -> list[Candidate]:
+    """Row or file names less their last part, if these repeat: "p01" of "p01_v2.png"."""
+    if not all(map(_LAST_PART.search, names[:20])):
+        return []
+    starts = [_LAST_PART.sub("", name) for name in names]
+    if not 3 <= len(set(starts)) < len(names):
+        return []
+    return [Candidate(NAME_START, _ranks(starts), False, Evidence.NONE, True, None)]
 
 
 def _near_an_end(index: int, width: int) -> bool:

@@ -11,7 +11,14 @@ from workflow_lib.data.own.data import Column, Data, Matrix
 from workflow_lib.data.own.features import read_features
 from workflow_lib.data.own.guards import with_copies, with_remarks, without_label_copies
 from workflow_lib.data.own.likeness import originals
-from workflow_lib.data.own.roles import Labels, candidates, read_groups, read_labels, read_split
+from workflow_lib.data.own.roles import (
+    Labels,
+    candidates,
+    name_starts,
+    read_groups,
+    read_labels,
+    read_split,
+)
 from workflow_lib.data.own.stored import Stored
 from workflow_lib.data.own.subjects import find_subjects
 from workflow_lib.data.own.table import Table, without_marks
@@ -42,7 +49,7 @@ def settle(stored: Stored, options: Reading) -> Data:
     def line(row: int) -> str:
         return table.line(row) if stored.x is None and table else f"row {rows[row] + 1}"
 
-    names = _names(stored, table, rows, identifiers)
+    names = given = _names(stored, table, rows, identifiers)
     names = [name or line(row) for row, name in enumerate(names)] if "" in names else names
     if (distinct := numbered(names)) != names:
         notes = [*notes, "Some row names repeat, and were numbered: 'a', 'a (2)'."]
@@ -71,7 +78,8 @@ def settle(stored: Stored, options: Reading) -> Data:
     trusted = {column.name for column in columns if spelt and fold(column.name) in spelt}
     first = originals(data.x)
     if options.group is None:
-        data = find_subjects(data, list(candidates(data, table, stored.x is None)), first)
+        repeating = [*candidates(data, table, stored.x is None), *name_starts(given)]
+        data = find_subjects(data, repeating, first)
     data = with_remarks(without_label_copies(data, trusted), line, trusted)
     if data.split is not None and (shared := _spanning(data).sum()):
         raise DataError(

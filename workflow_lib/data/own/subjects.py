@@ -20,6 +20,7 @@ MANY_ROWS = 30  # of a value; a subject seldom has more
 MOSTLY_CLEAR = 0.3  # of the rows in near-equal sets, for these to overrule a column
 PAIRS = 400  # of rows, at most, that are compared for a column
 EXPECTED = 8  # pairs with two labels that chance must give, for their absence to count
+NAME_START = "the start of the name"  # the title of a candidate that is no column
 _CURE = "Set `group` to the column of subjects, or to false if the rows are independent"
 
 
@@ -124,7 +125,7 @@ def find_subjects(data: Data, candidates: Sequence[Candidate], first: np.ndarray
         if not judged:
             break
         best = candidates[-max(judged)[-1]]
-        if max(judged)[0] == Evidence.UNCLEAR:
+        if max(judged)[0] == Evidence.UNCLEAR and best.title != NAME_START:
             raise DataError(
                 f"{data.source}: the rows that share a value of '{best.title}' have one label or "
                 f"are much alike, so it may name subjects, and scores would be too high. {_CURE}; "
