@@ -1,33 +1,33 @@
-"""Train one VAE on the training split; store it with its codes and losses."""
+"""Train VAEs on the training split; store each with its codes and losses."""
 
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from workflow_lib.checkpoints import Checkpoint
-from workflow_lib.data.splits import Splits
-from workflow_lib.models.settings import ModelSettings, TrainingSettings
-from workflow_lib.models.storage import save_codes, save_model
-from workflow_lib.models.trainer import train
-from workflow_lib.models.vae import VAE
+from workflow_lib.evaluation.repeats import Fitter, load_splits
+from workflow_lib.evaluation.rows import Rows
+from workflow_lib.models.settings import Member, TrainingSettings
 from workflow_lib.runtime import resolve_device
-from workflow_lib.settings import Device
+from workflow_lib.settings import Context, Device
 
 
 def main(
     out: Path,
     data: Path,
-    parts: ModelSettings,
+    members: list[Member],
     training: TrainingSettings,
-    seed: int,
+    seeds: list[int],
     device: Device,
     resume: Path,
+    context: Context | None = None,
+    warm_up: int = 0,
+    centres: int | None = None,
+    development: bool = False,
 ) -> None:
-    samples = Splits.load(data).train
-    model = VAE(parts, samples.x.shape[1:], seed)
-    x = torch.from_numpy(samples.x).to(resolve_device(device))
-    losses = train(model, x, training, seed, Checkpoint(resume / "training"))
-    np.save(out / "losses.npy", losses)
-    save_codes(model, samples, out)
-    save_model(model, out)
+    """With a `context`, each model gets a sub-folder and rows. Without, `out` is the one model."""
+    samples = load_splits(data, development).train
+    fitter = Fitter(samples, training, resolve_device(device), resume, warm_up, centres)
+    if context is None:
+        (member,), (seed,) = members, seeds
+        fitter.fit(member, {seed: out})
+    else:
+        fitter.fit_all(members, seeds, out, rows := Rows(context, fitter.device))
+        rows.save(out)

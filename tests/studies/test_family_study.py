@@ -12,6 +12,7 @@ from scipy import linalg
 
 from workflow_lib.augmentation.generators import Synthetic
 from workflow_lib.data.splits import Samples, Splits
+from workflow_lib.evaluation.repeats import load_splits
 from workflow_lib.geometry import run_chains
 from workflow_lib.models.catalogue import MODELS, SAMPLERS, compose
 from workflow_lib.models.own import build_model
@@ -27,7 +28,7 @@ from workflow_lib.planning import SCRIPTS, STUDIES
 from workflow_lib.report import writer
 from workflow_lib.report.section import Section
 from workflow_lib.studies.family import training
-from workflow_lib.studies.family.judge import covered, frechet_distance, load_splits
+from workflow_lib.studies.family.judge import covered, frechet_distance
 
 ROOT = Path(__file__).parents[2]
 STAGES = Stages(SCRIPTS)
@@ -167,7 +168,7 @@ def test_a_saved_model_runs_a_users_file_only_if_it_is_passed(kind, methods, tmp
 @pytest.mark.parametrize(
     ("kind", "rerun"),
     [
-        ("prior", ["score_family", "score_family", "train_family"]),
+        ("prior", ["score_family", "score_family", "train_repeats"]),
         ("sampler", ["score_family"] * 3),
     ],
 )

@@ -14,11 +14,17 @@ from workflow_lib.data.splits import Samples
 from workflow_lib.data.surface_settings import SurfaceSettings
 from workflow_lib.data.surfaces import simulate
 from workflow_lib.data.zinc import read_zinc, split_strings
-from workflow_lib.evaluation.repeats import train_repeats, trained
+from workflow_lib.evaluation.repeats import Fitter, trained
 from workflow_lib.evaluation.rows import Rows, read_rows
 from workflow_lib.evaluation.shapes import chords, curve_distances, evenly
 from workflow_lib.models.latent_space import conformal_metric
-from workflow_lib.models.settings import CalibrationSettings, ModelSettings, TrainingSettings
+from workflow_lib.models.settings import (
+    CalibrationSettings,
+    Member,
+    ModelSettings,
+    TrainingSettings,
+)
+from workflow_lib.models.storage import load_model
 from workflow_lib.models.terms import Pass
 from workflow_lib.models.vae import VAE
 from workflow_lib.pipeline.config import Config
@@ -66,17 +72,24 @@ def test_the_regulariser_is_the_distance_between_both_metrics_and_ignores_paddin
         VAE(ModelSettings(regulariser="metric"), (3,))
 
 
-def test_a_kind_that_diverges_is_a_row_and_the_others_are_saved(tmp_path):
+@pytest.mark.parametrize("stack", [None, 3])
+def test_only_the_seed_that_diverges_is_lost(stack, tmp_path, monkeypatch):
+    def build(settings, shape, seed, files):
+        model = VAE(settings, shape, seed)
+        model.decoder[0].bias.data += np.nan if seed == 2 else 0
+        return model
+
+    monkeypatch.setattr("workflow_lib.evaluation.repeats.build_model", build)
     samples = Samples(np.random.default_rng(0).random((20, 3), np.float32), np.zeros(20, int))
-    good = ModelSettings(hidden=(4,), prior="vamp", pseudo_inputs=30)
-    kinds = {"bad": ModelSettings(latent_dim=50, beta=3e38), "good": good}
-    rows, cpu = Rows({"dataset": "noise"}), torch.device("cpu")
-    train_repeats(
-        tmp_path, samples, kinds, TrainingSettings(epochs=2), [10, 2], cpu, rows, tmp_path
-    )
+    member = Member(name="../a VAE", settings=ModelSettings(hidden=(4,), prior="vamp"))
+    rows, training = Rows({"dataset": "noise"}), TrainingSettings(epochs=2, stack=stack)
+    fitter = Fitter(samples, training, torch.device("cpu"), tmp_path, warm_up=1)
+    fitter.fit_all([member], [10, 2, 3], tmp_path, rows)
     rows.save(tmp_path)
-    assert [found[:2] for found in trained(tmp_path)] == [("good", 2), ("good", 10)]
-    assert "diverged" in read_rows([tmp_path]).query("method == 'bad'")["reason"].item()
+    saved = [("../a VAE", seed, tmp_path / f"a-VAE-seed{seed}") for seed in (10, 3)]
+    assert list(trained(tmp_path)) == saved and load_model(saved[0][2]).settings == member.settings
+    lost = read_rows([tmp_path]).query("measure == 'not run'")
+    assert lost["seed"].tolist() == [2] and "diverged" in lost["reason"].item()
 
 
 def test_the_published_table_reproduces_its_own_claims(tmp_path):

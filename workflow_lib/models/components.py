@@ -26,7 +26,7 @@ class Basis(nn.Module):
         self.register_buffer("components", torch.zeros(min(most, features), features))
 
     def fit(self, x: Tensor) -> None:
-        pca = PrincipalComponents.fit(x.flatten(1).cpu().numpy())
+        pca = PrincipalComponents.fit(x.flatten(1).cpu().numpy(), len(self.components))
         kept = np.ascontiguousarray(pca.components[: len(self.components)])
         self.mean.copy_(torch.from_numpy(pca.mean))
         self.components[: len(kept)].copy_(torch.from_numpy(kept))

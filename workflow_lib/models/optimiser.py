@@ -35,10 +35,11 @@ class _Side:
 
     SHIFT = 1e-6  # of the trace: directions that hold less keep their vectors, whatever rounds
 
-    def __init__(self, like: Tensor) -> None:
+    def __init__(self, like: Tensor, rough: torch.dtype) -> None:
         m, n = like.shape[:2]
         self.covariance = like.new_zeros(m, n, n)
         self.basis = torch.eye(n, dtype=like.dtype, device=like.device).repeat(m, 1, 1)
+        self.rough = self.basis.to(rough)  # the basis, as precise as each step needs it
 
     def refresh(self) -> Tensor:
         """One step of orthogonal iteration; returns the map from old coordinates to new."""
@@ -49,7 +50,7 @@ class _Side:
         order = sizes.argsort(dim=2, descending=True, stable=True)
         basis = torch.linalg.qr(image.take_along_dim(order, 2)).Q
         turn = basis.mT @ self.basis
-        self.basis.copy_(basis)
+        self.rough.copy_(self.basis.copy_(basis))
         return turn
 
 
@@ -58,17 +59,21 @@ class _Matrix:
 
     def __init__(self, views: Sequence[Tensor], longest: int) -> None:
         self.gradient, self.work, self.mean, self.square = (view.flatten(2) for view in views)
+        large = self.work.dtype == torch.float32 and self.work[0].numel() >= 128**2
+        quick = large and self.work.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16")
+        self.rough = torch.bfloat16 if quick else self.work.dtype
         self.left, self.right = (
-            _Side(side) if 1 < side.shape[1] <= longest else None
+            _Side(side, self.rough) if 1 < side.shape[1] <= longest else None
             for side in (self.gradient, self.gradient.mT)
         )
 
     def rotate(self, x: Tensor, back: bool) -> None:
         """Write `x` in the bases' coordinates, or `back` from them, to `work`."""
+        x = x.to(self.rough)
         if self.left:
-            x = (self.left.basis if back else self.left.basis.mT) @ x
+            x = (self.left.rough if back else self.left.rough.mT) @ x
         if self.right:
-            x = x @ (self.right.basis.mT if back else self.right.basis)
+            x = x @ (self.right.rough.mT if back else self.right.rough)
         self.work.copy_(x)
 
     def adapt(self, memory: float, refresh: bool) -> None:
@@ -105,11 +110,12 @@ class Optimiser:
             for parameter, stacked in zip(model.parameters(), self.parameters, strict=True):
                 parameter.data = stacked[index].copy_(parameter.data)
         views = map(self._views, (self.gradient, self.work, self.mean, self.square))
-        self.matrices = [
+        matrices = (
             _Matrix(own, settings.longest_side)
             for name, *own in zip(named, *views, strict=True)
             if settings.optimiser == "soap" and name.endswith("weight") and own[0].ndim > 2
-        ]
+        )
+        self.matrices = [matrix for matrix in matrices if matrix.left or matrix.right]
 
     def _views(self, array: Tensor) -> list[Tensor]:
         spans = zip(self.starts, self.shapes, strict=True)
@@ -173,7 +179,7 @@ class Optimiser:
 
     def state(self, index: int) -> State:
         """What is known of model `index`, apart from its weights."""
-        return prefixed("optimiser", {name: x[index] for name, x in self._arrays().items()})
+        return prefixed("optimiser", {name: x[index].clone() for name, x in self._arrays().items()})
 
     def restore(self, index: int, state: State) -> None:
         arrays = self._arrays()

@@ -1,5 +1,6 @@
 """Settings of models and their training. Imports nothing heavy, so planning stays quick."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -131,6 +132,14 @@ class ModelSettings(Settings):
         return self
 
 
+class Member(Settings):
+    """A named model of a study, with the user's file that it is built from, if any, by kind."""
+
+    name: str
+    settings: ModelSettings
+    files: dict[str, Path] = {}
+
+
 class TrainingSettings(Settings):
     """Steps on shuffled mini-batches. With `optimiser: adam`, the metric paper's (App. E.2)."""
 
@@ -176,6 +185,9 @@ class TrainingSettings(Settings):
 
     def held_out_share(self, model: ModelSettings) -> float:
         return 0.15 * (model.likelihood == "fitted") if self.held_out is None else self.held_out
+
+
+ADAM = TrainingSettings(optimiser="adam")  # the metric paper's recipe
 
 
 class SamplingSettings(Settings):

@@ -1,7 +1,6 @@
 """One optimisation step for a stack of models."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -39,20 +38,3 @@ def stacked_step(models: Sequence[VAE], optimiser: Optimiser) -> Callable[..., T
         return losses.detach()
 
     return step
-
-
-@contextmanager
-def fast_products(size: int) -> Iterator[None]:
-    """Send float32 matrix products to oneDNN, which on AMD's CPUs is twice as fast as MKL.
-
-    That pays from a `size` of about 128³, the rows times the entries of the largest weight matrix.
-    The switch allows bfloat16, but oneDNN keeps float32 unless the CPU has AMX units.
-    """
-    cpu, matmul = torch.cpu.get_capabilities(), torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before = matmul.fp32_precision
-    if size >= 128**3 and cpu.get("avx512_bf16") and not cpu.get("amx_bf16"):
-        matmul.fp32_precision = "bf16"
-    try:
-        yield
-    finally:
-        matmul.fp32_precision = before

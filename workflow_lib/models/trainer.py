@@ -9,10 +9,11 @@ from torch import Tensor
 
 from workflow_lib.checkpoints import Checkpoint, prefixed, under
 from workflow_lib.models.optimiser import Optimiser
+from workflow_lib.models.products import fast_products
 from workflow_lib.models.replay import Replayed, send
 from workflow_lib.models.runs import Run
 from workflow_lib.models.settings import TrainingSettings
-from workflow_lib.models.stepping import fast_products, stacked_step
+from workflow_lib.models.stepping import stacked_step
 from workflow_lib.models.vae import VAE, as_samples
 from workflow_lib.runtime import progress
 
@@ -66,7 +67,7 @@ def train_stack(
 
     size = settings.stack or (len(runs) if device.type == "cuda" else 1)
     rows = min(settings.batch_size, max(map(len, samples)))
-    products = fast_products(rows * max(weight.numel() for weight in models[0].parameters()))
+    products = fast_products(models[0], rows)
     with torch.backends.cudnn.flags(enabled=True, benchmark=settings.cuda_graph), products:
         for _, alike in groupby(runs, lambda run: run.model.rescaled):
             while stack := list(islice(alike, size)):

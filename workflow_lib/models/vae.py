@@ -16,7 +16,8 @@ from workflow_lib.models.flows import FLOWS, Arrival, Batch, RiemannianFlow
 from workflow_lib.models.likelihoods import LIKELIHOODS, GaussianLikelihood
 from workflow_lib.models.networks import decoder_network, encoder_network
 from workflow_lib.models.posteriors import POSTERIORS, reparameterised
-from workflow_lib.models.priors import PRIORS, StandardPrior
+from workflow_lib.models.priors import PRIORS, StandardPrior, VampPrior
+from workflow_lib.models.products import fast_products
 from workflow_lib.models.reconstructions import RECONSTRUCTIONS
 from workflow_lib.models.regularisers import REGULARISERS
 from workflow_lib.models.settings import ModelSettings
@@ -157,7 +158,8 @@ class VAE(nn.Module):
     def centre(self, x: Tensor, at_mean: bool = False) -> None:
         """Start an untrained model from its training samples `x`: their mean, units and basis.
 
-        With `at_mean`, a Bernoulli MLP's first output is the mean sample too.
+        A VampPrior's pseudo-inputs start at samples. With `at_mean`, a Bernoulli MLP's first
+        output is the mean sample.
         """
         if self.started:
             return
@@ -175,6 +177,9 @@ class VAE(nn.Module):
                 layer.fit(x)
         if self.basis is not None:
             start_linear(self.encoder, self.decoder, x)
+        if isinstance(self.prior, VampPrior):
+            rows = torch.linspace(0, len(x) - 1, len(self.prior.pseudo_inputs)).long()
+            self.prior.pseudo_inputs.copy_(x[rows].flatten(1))
         last = list(self.decoder.modules())[-1]
         plain = self.settings.likelihood == "bernoulli" and "model" not in self.own
         if at_mean and plain and isinstance(last, nn.Linear):
@@ -266,14 +271,15 @@ class VAE(nn.Module):
             raise ValueError("this model has no likelihood: see its posterior and reconstruction")
         like, weights = next(self.parameters()), []
         (means, log_variances), x = self.moments(x), self.modelled(as_samples(x)).flatten(1)
-        for rows in torch.arange(len(x)).repeat_interleave(draws).split(min(self.chunk, 4096)):
-            part, mean, log_variance = x[rows].to(like), means[rows], log_variances[rows]
-            noise = self.noise(len(rows), generator).to(like)
-            z, excess = self.posterior.draw(mean, log_variance, noise)
-            end = self._transport(part, z, noise, None)
-            ratio = self.prior.log_ratio(end.z, self.infer, generator)
-            start = excess + standard_log_density(z)
-            weights.append(self._log_joint(part, end) + ratio - start)
+        with fast_products(self, min(self.chunk, len(x) * draws)):
+            for rows in torch.arange(len(x)).repeat_interleave(draws).split(min(self.chunk, 4096)):
+                part, mean, log_variance = x[rows].to(like), means[rows], log_variances[rows]
+                noise = self.noise(len(rows), generator).to(like)
+                z, excess = self.posterior.draw(mean, log_variance, noise)
+                end = self._transport(part, z, noise, None)
+                ratio = self.prior.log_ratio(end.z, self.infer, generator)
+                start = excess + standard_log_density(z)
+                weights.append(self._log_joint(part, end) + ratio - start)
         finite = torch.cat(weights).nan_to_num(-math.inf, -math.inf, -math.inf)
         return finite.view(len(x), draws).logsumexp(1) - math.log(draws)
 

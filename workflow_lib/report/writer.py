@@ -21,6 +21,7 @@ from workflow_lib.report.tables import cells, number, write_csv, write_table
 
 # The folders of an absolute path, as an error's message may give it: in quotes, or bare.
 _FOLDERS = re.compile(r"""(?<=['"])/[^'"\n]*/|(?<![^\s(=,])/(?:[^\s/]+/)+""")
+OPTIMISERS = {"adam": "Adam", "soap": "SOAP"}
 
 
 class SectionWriter:
@@ -83,6 +84,9 @@ class SectionWriter:
             )
             measured += f" (95% interval {number(low)} to {number(high)}, {len(repeats)} repeats)"
         measured += f"; the claim needs {claim.describe_range()}"
+        settings = self.study.settings
+        if used := {OPTIMISERS[str(settings[k])] for k in settings if k.endswith(".optimiser")}:
+            measured += f"; VAEs trained with {' and '.join(sorted(used))}"
         if limits:
             measured += f"; no verdict: {', '.join(limits)}"
         verdict = "inconclusive" if limits else claim.judge(low, high)

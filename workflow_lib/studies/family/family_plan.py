@@ -10,7 +10,7 @@ from workflow_lib.models.settings import ModelSettings, SamplingSettings, Traini
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings, Several
 from workflow_lib.studies.family.settings import NO_SAMPLER, JudgeSettings, ScoreSettings
-from workflow_lib.studies.shared.members import member, own_models, own_samplers
+from workflow_lib.studies.shared.members import member, own_models, own_samplers, repeated
 from workflow_lib.studies.shared.study import LECTURE, Setup, Study
 
 NETWORKS = ModelSettings(
@@ -32,7 +32,7 @@ class FamilySettings(Settings):
     changes: dict[str, dict[str, Any]] = Field(
         {}, description="By a model's name, its changes to the keys of `shared`"
     )
-    training: TrainingSettings = TrainingSettings(epochs=100, clip_norm=1000)
+    training: TrainingSettings = TrainingSettings(epochs=100, batch_size=256)
     sampling: SamplingSettings = SamplingSettings()
     judge: JudgeSettings = JudgeSettings()
     scores: ScoreSettings = ScoreSettings()
@@ -51,8 +51,9 @@ def plan(settings: FamilySettings, setup: Setup) -> dict[str, Any]:
     own, seeds = own_models(setup), list(setup.seeds(settings.repeats))
     names, size = [name for name in settings.models if name not in own], settings.models_per_job
     groups = [names[first : first + size] for first in range(0, len(names), size)]
+    data = setup.prepared(settings.dataset)
     shared = {
-        "data": setup.prepared(settings.dataset),
+        "data": data,
         "development": settings.development,
         "context": {"dataset": settings.dataset, "seed": seeds[0]},
         "device": setup.device,
@@ -66,12 +67,20 @@ def plan(settings: FamilySettings, setup: Setup) -> dict[str, Any]:
     } | {f"-{n}": {"built_in": [], "own": {n: file}} for n, file in own_samplers(setup).items()}
     runs = []
     for group in [*groups, *([name] for name in own)]:
-        models = shared | {"members": [entry(name) for name in group], "seeds": seeds}
-        centres = settings.sampling.centres
-        trained = Job(
-            "train_family", group[0], **models, training=settings.training, centres=centres
+        members = [entry(name) for name in group]
+        trained = repeated(
+            group[0],
+            data,
+            members,
+            settings.training,
+            settings.repeats,
+            {"dataset": settings.dataset, "sampler": NO_SAMPLER},
+            setup,
+            centres=settings.sampling.centres,
+            development=settings.development,
         )
-        scoring = models | {"trained": trained, "judged": judged, "judge": settings.judge}
+        scoring = shared | {"members": members, "trained": trained}
+        scoring |= {"judged": judged, "judge": settings.judge}
         scoring |= {"settings": settings.scores, "sampling": settings.sampling}
         runs += [Job("score_family", group[0] + n, **scoring, **s) for n, s in samplers.items()]
     return {"runs": runs, "judged": judged}

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from workflow_lib.augmentation.arms import Part, TrainingSet
 from workflow_lib.augmentation.fitting import fit_network
-from workflow_lib.augmentation.memorisation import COPY_RATIO
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.data.splits import Samples, Splits
+from workflow_lib.evaluation.health import COPY_RATIO
 from workflow_lib.models.networks import encoder_network
 from workflow_lib.models.samplers import subset
 from workflow_lib.models.settings import ModelSettings
@@ -19,16 +19,6 @@ from workflow_lib.studies.family.settings import JudgeSettings, ScoreSettings
 
 NEIGHBOUR = 3  # a point's ball reaches its third nearest neighbour
 CHUNK = 1000
-VALIDATION_SHARE = 6  # every sixth training sample
-
-
-def load_splits(folder: Path, development: bool) -> Splits:
-    """In `development`, part of the training split stands in for the test split."""
-    splits = Splits.load(folder)
-    if not development:
-        return splits
-    held_out = np.arange(len(splits.train)) % VALIDATION_SHARE == 0
-    return Splits(splits.train.take(~held_out), splits.train.take(held_out))
 
 
 def _body(shape: tuple[int, ...], settings: JudgeSettings) -> nn.Sequential:

@@ -13,11 +13,11 @@ from workflow_lib.evaluation.rows import Rows
 from workflow_lib.methods import is_failure
 from workflow_lib.models.own import guarded
 from workflow_lib.models.samplers import draw_latents, subset
-from workflow_lib.models.settings import SamplingSettings
+from workflow_lib.models.settings import Member, SamplingSettings
 from workflow_lib.models.storage import load_model
 from workflow_lib.models.vae import VAE
 from workflow_lib.studies.family.judge import Judge
-from workflow_lib.studies.family.settings import NO_SAMPLER, Member, ScoreSettings
+from workflow_lib.studies.family.settings import NO_SAMPLER, ScoreSettings
 
 SHOWN = 8  # images of a strip
 PROBED = 10_000  # training codes that the linear classifier learns from

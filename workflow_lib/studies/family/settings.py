@@ -1,22 +1,11 @@
 """Settings of the benchmark of models and samplers. Imports nothing heavy."""
 
-from pathlib import Path
-
 from pydantic import Field, PositiveInt
 
-from workflow_lib.models.settings import ModelSettings
 from workflow_lib.settings import Settings
 
 NO_SAMPLER = "–"  # in the rows that describe a model itself
 JUDGE, REAL = "feature classifier", "training images"
-
-
-class Member(Settings):
-    """A model of the benchmark, with the user's file that it is built from, if any, by kind."""
-
-    name: str
-    settings: ModelSettings
-    files: dict[str, Path] = {}
 
 
 class JudgeSettings(Settings):

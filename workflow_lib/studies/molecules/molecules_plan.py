@@ -9,6 +9,7 @@ from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.models.settings import CalibrationSettings, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings
+from workflow_lib.studies.shared.members import repeated
 from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
 
 
@@ -39,14 +40,14 @@ def plan(settings: MoleculesSettings, setup: Setup) -> dict[str, Any]:
         likelihood="categorical",
     )
     shared = {"data": data, "context": {"dataset": "zinc"}}
-    models = Job(
-        "train_repeats",
+    models = repeated(
         "zinc",
-        **shared,
-        kinds={"recurrent": parts},
-        training=settings.training,
-        seeds=list(setup.seeds(settings.repeats)),
-        device=setup.device,
+        data,
+        {"recurrent": parts},
+        settings.training,
+        settings.repeats,
+        {"dataset": "zinc"},
+        setup,
     )
     paths = Job(
         "trace_molecules",

@@ -6,13 +6,15 @@ from pydantic import Field, PositiveInt
 
 from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.evaluation.evidence_settings import EvidenceSettings
-from workflow_lib.models.settings import ModelSettings, TrainingSettings
+from workflow_lib.models.settings import ADAM, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Settings, Several
+from workflow_lib.studies.shared.members import repeated, soap
 from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
 
 Inputs = Literal["pixels", "whitened"]
 PRIORS = ("standard", "vamp", "energy")
+LEVEL = 2  # nats by which a likelihood may fall short of the published one
 # Table 1: each row's name, and its negative log-likelihoods in the order of PRIORS.
 PUBLISHED_NLL = {
     ("mnist", "pixels"): ("MNIST", (85.38, 83.28, 83.56)),
@@ -43,8 +45,8 @@ class PriorsSettings(Settings):
     hidden: tuple[PositiveInt, ...] = Field((128, 128), description="Of the Gaussian VAE")
     pseudo_inputs: PositiveInt = Field(500, description="Components of the VampPrior")
     repeats: PositiveInt = Field(10, description="VAEs for each prior, from different seeds")
-    pixel_training: TrainingSettings = TrainingSettings()
-    whitened_training: TrainingSettings = TrainingSettings()
+    pixel_training: TrainingSettings = ADAM
+    whitened_training: TrainingSettings = ADAM
     evidence: EvidenceSettings = EvidenceSettings()
 
 
@@ -83,16 +85,10 @@ def plan(settings: PriorsSettings, setup: Setup) -> dict[str, Any]:
             data = _samples(settings, images, inputs)
             context: Context = {"dataset": dataset, "inputs": inputs}
             shared = {"data": data, "device": setup.device, "context": context}
-            models = Job(
-                "train_repeats",
-                f"{dataset}-{inputs}",
-                **shared,
-                kinds={prior: model_of(settings, inputs, prior) for prior in PRIORS},
-                training=settings.pixel_training
-                if inputs == "pixels"
-                else settings.whitened_training,
-                seeds=list(setup.seeds(settings.repeats)),
-            )
+            kinds = {prior: model_of(settings, inputs, prior) for prior in PRIORS}
+            training = settings.pixel_training if inputs == "pixels" else settings.whitened_training
+            label = f"{dataset}-{inputs}"
+            models = repeated(label, data, kinds, training, settings.repeats, context, setup)
             scores = Job(
                 "score_priors", models.label, **shared, models=models, settings=settings.evidence
             )
@@ -109,8 +105,8 @@ CLAIMS = {
             text=f"{name}: the three priors reach the published test likelihoods",
             source=_TABLE,
             published="standard {:.2f}, VampPrior {:.2f}, energy-based {:.2f}".format(*values),
-            quantity="largest difference from the published NLL, in nats",
-            below=2,
+            quantity="largest excess over the published NLL, in nats",
+            below=LEVEL,
         )
         for name, values in PUBLISHED_NLL.values()
     },
@@ -168,21 +164,22 @@ STUDY = Study(
     ),
     PriorsSettings,
     {
-        "reference": {  # the whole table, in an hour and a half of one CPU core
+        "reference": {  # the whole table, in half an hour of one CPU core
             "channels": [16, 16, 32],
+            "hidden": [256, 256],
             "repeats": 3,
-            "pixel_training": {"epochs": 6},
-            "whitened_training": {"epochs": 30},
-            "evidence": {"samples": 30, "rough_draws": 10, "constant_draws": 2**18},
+            "pixel_training": soap(2, 128, 0.006),
+            "whitened_training": soap(24, 512, 0.007),
+            "evidence": {"draws": 1000, "samples": 60, "rough_draws": 4, "constant_draws": 2**18},
         },
         "laptop": {
             "datasets": ["mnist-5k"],
             "channels": [8, 16, 32],
             "pseudo_inputs": 50,
             "repeats": 1,
-            "pixel_training": {"epochs": 15},
-            "whitened_training": {"epochs": 60},
-            "evidence": {"draws": 500, "samples": 30, "rough_draws": 10, "constant_draws": 2**16},
+            "pixel_training": soap(5, 64, 0.01),
+            "whitened_training": soap(15, 200, 0.01),
+            "evidence": {"draws": 300, "samples": 20, "rough_draws": 5, "constant_draws": 2**16},
         },
         "smoke": {
             "datasets": ["mnist-5k"],
@@ -190,8 +187,8 @@ STUDY = Study(
             "hidden": [16],
             "pseudo_inputs": 5,
             "repeats": 1,
-            "pixel_training": {"epochs": 1, "batch_size": 500},
-            "whitened_training": {"epochs": 2, "batch_size": 500},
+            "pixel_training": soap(1, 500),
+            "whitened_training": soap(2, 500),
             "evidence": {"draws": 20, "samples": 5, "rough_draws": 1, "constant_draws": 1000},
         },
     },

@@ -15,7 +15,7 @@ from workflow_lib.report.figures import panels
 from workflow_lib.report.tables import number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 from workflow_lib.settings import Settings
-from workflow_lib.studies.priors.priors_plan import PRIORS, PUBLISHED_NLL
+from workflow_lib.studies.priors.priors_plan import LEVEL, PRIORS, PUBLISHED_NLL
 
 ROW = ["dataset", "inputs"]  # what names a row of the paper's table
 GAIN = "gain over standard"
@@ -84,7 +84,7 @@ def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
         "likelihood",
         table.assign(NLL=table["NLL"].map("{:.2f}".format)).rename(columns={"method": "prior"}),
         f"The paper's Table 1: test negative log-likelihood in nats from {settings['evidence.draws']} "
-        f"importance samples, mean ± SD over repeats; lower is better.{subset} Gains are paired by "
+        f"importance samples, averaged over repeats; lower is better.{subset} Gains are paired by "
         f"seed. Pixels are {settings['pixels']}; rows of pixels and of components are not comparable.",
     )
     section.figure(
@@ -94,23 +94,34 @@ def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
         headline=True,
     )
     means = gains.groupby(level=ROW).mean()
+    wins = int((means["energy"] > 0).sum())
     section.finding(
-        f"Over the standard normal, the energy-based prior gains {span(means['energy'])} nats of "
-        f"test log-likelihood and the VampPrior {span(means['vamp'])}, after "
-        f"{span(nll.index.unique('inputs').map(lambda inputs: _epochs(section, inputs)))} epochs. "
-        f"The paper's four rows have 1.82–3.81 and 2.1–5.34, after {EPOCHS}."
+        f"The energy-based prior beats the standard normal in {wins} of {len(means)} settings: it "
+        f"gains {span(means['energy'])} nats of test log-likelihood, and the VampPrior "
+        f"{span(means['vamp'])}. The paper has 1.82–3.81 and 2.1–5.34."
     )
+    levels = [
+        f"{value:.1f} on {PUBLISHED_NLL[row][0]} after {_epochs(section, row[1])} epochs "
+        f"(published: {PUBLISHED_NLL[row][1][0]:.1f})"
+        for row, value in nll["standard"].groupby(level=ROW, sort=False).mean().items()
+        if row in PUBLISHED_NLL
+    ]
+    if levels:
+        section.finding(
+            f"The standard VAE's test negative log-likelihood is {', '.join(levels)}. Lower is "
+            f"better, and the paper trains for {EPOCHS} epochs."
+        )
 
 
 def _checks(section: SectionWriter, rows: pd.DataFrame) -> None:
-    names = ["subset error", "log C error", "effective draws", "seconds an epoch"]
+    names = ["subset error", "log C error", "effective draws", "training seconds"]
     table = over_repeats(rows, [*ROW, "method"], names)[[*ROW, "method", *names]]
     section.table(
         "checks",
         table.rename(columns={"method": "prior"}),
         "Standard errors of one repeat's score, in nats: from scoring a subset in full, and from the "
-        "energy-based prior's constant, with the effective number of draws behind that. Time is for "
-        f"all {section.study.settings['repeats']} repeats together: CPU time, or wall time on a GPU.",
+        "energy-based prior's constant, with the effective number of draws behind that. Seconds are "
+        "one model's CPU time, or on a GPU its share of the wall time.",
     )
 
 
@@ -118,9 +129,11 @@ def _claims(section: SectionWriter, nll: pd.DataFrame, rows: pd.DataFrame) -> No
     for row, scores in nll.groupby(level=ROW):
         if row in PUBLISHED_NLL:
             name, values = PUBLISHED_NLL[row]
-            distance = (scores[list(PRIORS)] - list(values)).abs().max(axis=1, skipna=False)
+            distance = (scores[list(PRIORS)] - list(values)).max(axis=1, skipna=False)
             epochs = _epochs(section, row[1])
-            short = f"{epochs} of the paper's {EPOCHS} epochs" if epochs < EPOCHS else None
+            # A short run that reaches the level settles the claim; one that falls short does not.
+            missed = epochs < EPOCHS and not distance.mean() < LEVEL
+            short = f"{epochs} of the paper's {EPOCHS} epochs" if missed else None
             section.claim(f"values {name}", distance, limit=short)
             section.claim(f"gain {name}", scores["standard"] - scores["energy"])
     shortfall = (nll["energy"] - nll["vamp"]).unstack(ROW)

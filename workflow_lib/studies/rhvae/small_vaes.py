@@ -12,6 +12,7 @@ from workflow_lib.models.settings import (
 )
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings
+from workflow_lib.studies.shared.members import one_model
 from workflow_lib.studies.shared.study import Setup
 
 SHAPES = "shapes"  # the simulated discs and rings
@@ -45,7 +46,7 @@ class SmallVAESettings(Settings):
     )
     metric: MetricSettings = MetricSettings()
     training: TrainingSettings = TrainingSettings(
-        epochs=10_000, batch_size=200, patience=20, clip_norm=100
+        optimiser="adam", epochs=10_000, batch_size=200, patience=20, clip_norm=100
     )
 
     def parts(self, model: ModelName) -> ModelSettings:
@@ -60,15 +61,8 @@ class SmallVAESettings(Settings):
         )
 
     def trained(self, model: ModelName, data: Job, seed: int, setup: Setup) -> Job:
-        return Job(
-            "train",
-            f"{data.label}-{model}",
-            data=data,
-            parts=self.parts(model),
-            training=self.training,
-            seed=seed,
-            device=setup.device,
-        )
+        label = f"{data.label}-{model}"
+        return one_model(label, data, self.parts(model), self.training, seed, setup)
 
 
 def small_set(name: str, images: ImageSet, size: int, seed: int, setup: Setup) -> Job:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveInt
 
 from workflow_lib.models.settings import (
+    ADAM,
     CalibrationSettings,
     ModelSettings,
     PrecisionSettings,
@@ -13,22 +14,23 @@ from workflow_lib.models.settings import (
 )
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Scale, Settings, Several
+from workflow_lib.studies.shared.members import one_model, soap
 from workflow_lib.studies.shared.study import Setup
 
 # The chain's sizes below the `paper` scale. Studies that share them share their models.
 CHAIN_SCALES: dict[Scale, dict[str, Any]] = {
-    "reference": {"repeats": 3, "training": {"epochs": 100}},
+    "reference": {"repeats": 3, "training": soap(20, 256, 0.005)},
     "laptop": {
         "dataset": "mnist-5k",
         "repeats": 1,
-        "training": {"epochs": 200},
+        "training": soap(50, 200, 0.005),
         "precision": {"centres": 25},
     },
     "smoke": {
         "dataset": "mnist-5k",
         "repeats": 1,
         "latent_dims": [2, 3],
-        "training": {"epochs": 10},
+        "training": soap(8, 200),
         "precision": {"centres": 10, "iterations": 20, "bandwidth_scale": 2.5},
     },
 }
@@ -43,7 +45,7 @@ class LatentSettings(Settings):
         (128, 128), min_length=1, description="Widths of the tanh layers"
     )
     repeats: PositiveInt = Field(5, description="VAEs for each d, from different seeds")
-    training: TrainingSettings = TrainingSettings()
+    training: TrainingSettings = ADAM
     precision: PrecisionSettings = PrecisionSettings()
     calibration: CalibrationSettings = CalibrationSettings()
 
@@ -85,15 +87,7 @@ def chains_on(data: Job, dataset: str, settings: LatentSettings, setup: Setup) -
         for d in sorted(settings.latent_dims):
             label = f"{dataset}-d{d}-seed{seed}"
             parts = ModelSettings(latent_dim=d, hidden=settings.hidden, prior="energy")
-            model = Job(
-                "train",
-                label,
-                data=data,
-                parts=parts,
-                training=settings.training,
-                seed=seed,
-                device=setup.device,
-            )
+            model = one_model(label, data, parts, settings.training, seed, setup)
             precision = Job(
                 "fit_precision", label, model=model, settings=settings.precision, seed=seed
             )

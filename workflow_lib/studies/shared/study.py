@@ -112,6 +112,7 @@ class Study(Generic[S]):
         if config.scale not in ("reference", "paper"):
             limits.insert(0, f"the {config.scale} scale is too small")
         fixed = [key for key in used if key.split(".")[0] not in ("repeats", *self.inputs)]
+        fixed = [key for key in fixed if not key.endswith(".optimiser")]  # a verdict names it
         if changed := [key for key in fixed if used[key] != scale.get(key)]:
             limits.append(f"settings were changed ({', '.join(changed)})")
         reductions = {key: value for key, value in paper.items() if used.get(key) != value}

@@ -6,9 +6,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from workflow_lib.data.surface_settings import Surface, SurfaceSettings
 from workflow_lib.evaluation.claims import About, Claim
-from workflow_lib.models.settings import ModelSettings, TrainingSettings
+from workflow_lib.models.settings import ADAM, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
-from workflow_lib.settings import Settings, Several
+from workflow_lib.settings import Context, Settings, Several
+from workflow_lib.studies.shared.members import repeated
 from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
 from workflow_lib.studies.surfaces.settings import (
     REGULARISED,
@@ -33,7 +34,7 @@ class SurfacesSettings(Settings):
     warm_up: NonNegativeInt = Field(
         25, description="First epochs with a weak divergence; without, a latent axis may go unused"
     )
-    training: TrainingSettings = TrainingSettings()
+    training: TrainingSettings = ADAM
     comparison: ComparisonSettings = ComparisonSettings()
 
 
@@ -46,21 +47,22 @@ def plan(settings: SurfacesSettings, setup: Setup) -> dict[str, Any]:
     runs = {}
     for surface in settings.surfaces:
         data = Job("make_surface", surface, surface=surface, settings=settings.data, seed=0)
-        shared = {"data": data, "context": {"dataset": surface}}
-        models = Job(
-            "train_repeats",
+        context: Context = {"dataset": surface}
+        models = repeated(
             surface,
-            **shared,
-            kinds=kinds,
-            training=settings.training,
+            data,
+            kinds,
+            settings.training,
+            settings.repeats,
+            context,
+            setup,
             warm_up=settings.warm_up,
-            seeds=list(setup.seeds(settings.repeats)),
-            device=setup.device,
         )
         comparison = Job(
             "compare_metrics",
             surface,
-            **shared,
+            data=data,
+            context=context,
             models=models,
             settings=settings.comparison,
             centre=settings.data.centre(surface),

@@ -2,18 +2,17 @@
 
 import shutil
 from collections.abc import Mapping
-from itertools import product
 from pathlib import Path
 
+from workflow_lib.evaluation import repeats
 from workflow_lib.evaluation.rows import Rows
-from workflow_lib.models.settings import SamplingSettings
+from workflow_lib.models.settings import Member, SamplingSettings
 from workflow_lib.runtime import progress, resolve_device
 from workflow_lib.settings import Context, Device
-from workflow_lib.studies.family.judge import Judge, load_splits
+from workflow_lib.studies.family.judge import Judge
 from workflow_lib.studies.family.scoring import SamplerScorer
-from workflow_lib.studies.family.settings import NO_SAMPLER, JudgeSettings, Member, ScoreSettings
+from workflow_lib.studies.family.settings import NO_SAMPLER, JudgeSettings, ScoreSettings
 from workflow_lib.studies.family.strips import save_strips
-from workflow_lib.studies.family.training import model_folder
 
 
 def main(
@@ -22,7 +21,6 @@ def main(
     development: bool,
     trained: Path,
     members: list[Member],
-    seeds: list[int],
     judged: Path,
     judge: JudgeSettings,
     built_in: list[str],
@@ -32,15 +30,15 @@ def main(
     context: Context,
     device: Device,
 ) -> None:
-    splits, target = load_splits(data, development), resolve_device(device)
+    splits, target = repeats.load_splits(data, development), resolve_device(device)
     rows, critic = Rows(context, target), Judge(judged, judge, splits, settings, target)
     if NO_SAMPLER in built_in:  # so that the report need not read the models' large folder
         (out / "training").mkdir()
         shutil.copy(trained / "rows.json", out / "training")
     scorer = SamplerScorer(rows, splits, critic, settings, sampling)
     samplers: Mapping[str, str | Path] = {**{name: name for name in built_in}, **own}
-    for (index, member), seed in progress(list(product(enumerate(members), seeds)), "models"):
-        if (folder := model_folder(trained, index, seed)).exists():  # or else training failed
-            scorer.score(member, folder, seed, samplers)
+    named = {member.name: member for member in members}
+    for name, seed, folder in progress(list(repeats.trained(trained)), "models"):
+        scorer.score(named[name], folder, seed, samplers)
     rows.save(out)
     save_strips(scorer.strips, out)

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import torch
 
+from workflow_lib.evaluation.repeats import load_splits
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.samplers import subset
 from workflow_lib.runtime import resolve_device
 from workflow_lib.settings import Context, Device
-from workflow_lib.studies.family.judge import Judge, load_splits, train_judge
+from workflow_lib.studies.family.judge import Judge, train_judge
 from workflow_lib.studies.family.scoring import SHOWN, strip
 from workflow_lib.studies.family.settings import (
     JUDGE,

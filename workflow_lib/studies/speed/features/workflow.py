@@ -73,7 +73,13 @@ def start_up(inputs: Inputs) -> Case:
     """A `train` job with next to no work. The baseline calls the same script without the launcher."""
     samples = Samples(np.eye(4, dtype=np.float32), np.arange(4))
     Splits(samples, samples).save(inputs.scratch)
-    values = {"data": ".", "parts": {}, "training": {"epochs": 2}, "seed": 0, "device": "cpu"}
+    values = {
+        "data": ".",
+        "members": [{"name": "VAE", "settings": {}}],
+        "training": {"epochs": 2},
+        "seeds": [0],
+        "device": "cpu",
+    }
     script, losses = str(ROOT / "scripts" / "train.py"), []
 
     def job(*entry: str) -> Clocked:
