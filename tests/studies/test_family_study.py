@@ -12,6 +12,7 @@ from scipy import linalg
 
 from workflow_lib.augmentation.generators import Synthetic
 from workflow_lib.data.splits import Samples, Splits
+from workflow_lib.evaluation import repeats as training
 from workflow_lib.evaluation.repeats import load_splits
 from workflow_lib.geometry import run_chains
 from workflow_lib.models.catalogue import MODELS, SAMPLERS, compose
@@ -27,7 +28,6 @@ from workflow_lib.pipeline.stages import Stages
 from workflow_lib.planning import SCRIPTS, STUDIES
 from workflow_lib.report import writer
 from workflow_lib.report.section import Section
-from workflow_lib.studies.family import training
 from workflow_lib.studies.family.judge import covered, frechet_distance
 
 ROOT = Path(__file__).parents[2]
