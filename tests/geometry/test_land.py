@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import integrate, optimize
+from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from workflow_lib import geometry as g
@@ -108,13 +109,13 @@ def test_the_fit_reaches_the_maximum_likelihood_on_the_hyperbolic_plane():
 
 @pytest.mark.filterwarnings("ignore:.*still rose")
 @pytest.mark.parametrize("d", [1, 5, 10])
-def test_the_stated_error_covers_the_true_normaliser(d):
+def test_the_mass_is_within_3_per_cent_of_the_truth(d):
     """Flat space in curved coordinates: C is a Gaussian's, with Σ carried by the chart."""
     metric = g.PullbackMetric(torch.sinh)
     land = g.fit_land(metric, (0.5 * normal(150, d)).asinh().float(), 1, nodes=1024, steps=3)
     chart = land.means[0].double().cosh()
     truth = 0.5 * torch.logdet(2 * math.pi * chart[:, None] * land.covariances[0] * chart)
-    assert abs(land.log_normalisers[0] - truth) < 4 * land.error < 0.2
+    assert abs(land.log_normalisers[0] - truth) < min(0.03, 4 * land.error)
 
 
 def test_many_points_all_count_and_the_volume_may_be_euclidean():
@@ -123,6 +124,39 @@ def test_many_points_all_count_and_the_volume_may_be_euclidean():
     assert torch.allclose(land.means[0], points.mean(0), atol=0.06)
     truth = torch.distributions.MultivariateNormal(points.mean(0), points.T.cov())
     assert (land.log_density(points) - truth.log_prob(points)).mean().abs() < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:.*still rose")
+@pytest.mark.parametrize("exponent", [-0.5, 0.3])
+def test_a_fitted_exponent_is_the_one_that_made_the_points(exponent):
+    """On a line the Log is an integral of √M, so the model can be sampled exactly."""
+    metric = g.ConformalMetric(lambda z: torch.exp(2 * torch.sin(3 * z[..., 0])))
+    line = torch.linspace(-6, 6, 6001, dtype=torch.float64)
+    root = torch.sin(3 * line).exp()
+    logs = (root.cumsum(0) - root[:3001].sum()) * 0.002
+    density = torch.exp(-(logs**2) / 2 / 1.5**2) * root**exponent
+    density /= 0.002 * density.sum()
+    rows = torch.searchsorted(0.002 * density.cumsum(0), (torch.arange(300) + 0.5) / 300)
+    land = g.fit_land(metric, line[rows, None], 1, volume="fitted", nodes=512, steps=3)
+    assert land.exponent == pytest.approx(exponent, abs=0.08)
+    assert (land.log_density(line[rows, None]) - density[rows].log()).mean().abs() < 0.02
+
+
+@pytest.mark.filterwarnings("ignore:.*still rose")
+def test_clusters_part_where_the_metric_is_large_and_not_where_gaussians_would():
+    wall = g.ConformalMetric(lambda z: 1 + 100 * torch.exp(-20 * z[..., 1] ** 2))
+    points = torch.cartesian_prod(torch.linspace(-2, 2, 16), torch.linspace(-1.4, 1.4, 10))
+    land = g.fit_land(wall, points, 2, goal="clusters", volume="euclidean", nodes=256, steps=1)
+    above = points[:, 1] > 0
+    assert adjusted_rand_score(above, land.log_joint(points)[0].argmax(1)) == 1
+    assert adjusted_rand_score(above, g.fit_gaussians(points, 2).predict(points)) < 0.2
+
+
+def test_a_mass_that_is_not_finite_is_refused():
+    """All of the sphere is within a bounded distance, so against dz the density never decays."""
+    sphere = g.ConformalMetric(lambda z: 4 / (1 + z.square().sum(-1)) ** 2)
+    with pytest.raises(ValueError, match="cannot be normalised within 3%"):
+        g.fit_land(sphere, normal(30, 2).float(), 1, volume="euclidean", nodes=128, steps=0)
 
 
 def test_tight_clusters_far_apart():
@@ -150,6 +184,7 @@ def test_no_point_is_dropped_silently():
         (torch.ones(9, 2), {}, "distinct points, not 1"),
         (torch.full((9, 2), torch.nan), {}, "finite"),
         (normal(9, 2), {"volume": "flat"}, "`volume`"),
+        (normal(9, 2), {"goal": "speed"}, "`goal`"),
         (normal(9, 2), {"nodes": 3}, "`nodes`"),
     ],
 )

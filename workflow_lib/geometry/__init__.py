@@ -22,7 +22,8 @@ from workflow_lib.geometry._kernels import (
     TensorMixtureMetric,
 )
 from workflow_lib.geometry._land import LandMixture
-from workflow_lib.geometry._land_fit import fit_gaussians, fit_land
+from workflow_lib.geometry._land_fit import fit_land
+from workflow_lib.geometry._land_start import fit_gaussians
 from workflow_lib.geometry._latent import DecoderMetric, DensityMetric, PriorMetric
 from workflow_lib.geometry._likelihood import MetricFit, fit_metric
 from workflow_lib.geometry._mean import ConvergenceWarning, frechet_mean

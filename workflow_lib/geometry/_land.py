@@ -22,15 +22,15 @@ MATTERS = 0.01  # the responsibility from which an unconverged geodesic is repor
 
 @dataclass(frozen=True)
 class LandMixture:
-    """p(z) = Σₖ πₖ exp(−½ vₖᵀ Σₖ⁻¹ vₖ) √det M(z) / Cₖ against dz, with vₖ = Log_μₖ(z).
+    """p(z) = Σₖ πₖ exp(−½ vₖᵀ Σₖ⁻¹ vₖ) (√det M(z))^γ / Cₖ against dz, with vₖ = Log_μₖ(z).
 
-    Unless `riemannian`, the factor √det M is left out, both here and in Cₖ. `means` has the dtype
+    γ is the `exponent`: 1 for the Riemannian volume, and 0 for the Euclidean. `means` has the dtype
     of the metric; the other parameters are float64.
     """
 
     metric: Metric = field(repr=False)
     solver: Solver = field(repr=False)
-    riemannian: bool
+    exponent: float
     weights: Tensor  # (K,), π
     means: Tensor  # (K, d), μ
     covariances: Tensor  # (K, d, d), Σ
@@ -57,7 +57,7 @@ class LandMixture:
         values, flags = [], []
         for part in points.to(self.means).split(BLOCK // len(self.means)):
             value, converged = self._exponents(part.expand(len(self.means), -1, -1))
-            value = value + log_volume(self.metric, part, self.riemannian)
+            value = value + log_volume(self.metric, part, self.exponent)
             values.append(value.T + self.weights.log() - self.log_normalisers)
             flags.append(converged.T)
         joint = torch.cat(values).nan_to_num(-torch.inf, -torch.inf, -torch.inf)
@@ -105,7 +105,7 @@ class LandMixture:
     def nodes(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Each component's quadrature nodes (K, count, d) and their log-weights (K, count)."""
         drawn = [
-            draw_nodes(self.metric, mean, covariance, guide, self.riemannian, count, generator)
+            draw_nodes(self.metric, mean, covariance, guide, self.exponent, count, generator)
             for mean, covariance, guide in zip(
                 self.means, self.covariances, self.guides, strict=True
             )

@@ -1,33 +1,44 @@
 """Maximum-likelihood LAND mixtures, in few rounds of Logs."""
 
+import math
 import warnings
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from workflow_lib.geometry._batches import as_cloud
-from workflow_lib.geometry._geodesic import geodesic
+from workflow_lib.geometry._geodesic import Geodesics, geodesic
 from workflow_lib.geometry._land import LandMixture, in_doubt
-from workflow_lib.geometry._land_logs import Solver, bind, select, solve_from
+from workflow_lib.geometry._land_logs import Solver, bind, require_reached, select
 from workflow_lib.geometry._land_model import FAR, LinearModel
+from workflow_lib.geometry._land_start import cut_clusters, fit_gaussians, start
 from workflow_lib.geometry._mean import ConvergenceWarning
 from workflow_lib.geometry._metrics import Metric
-from workflow_lib.geometry._rays import Guide
+from workflow_lib.geometry._rays import Guide, log_volume, moments
 
-if TYPE_CHECKING:
-    from sklearn.mixture import GaussianMixture
-
+EXPONENTS = {"riemannian": 1.0, "euclidean": 0.0, "fitted": 0.0}  # γ, or where it starts
+TILT = 0.6  # the change in γ that a stage's nodes can judge, over the SD of log √det M
+WIDER = 2.0  # the covariance that those nodes are drawn for, beside the present one
 SUBSET = 500  # points in the early stages
 RADIUS, LAST_RADIUS, SHRINK = 0.5, 0.15, 0.4  # of a mean's move, in SD of its points
 NEGLIGIBLE = 1e-4  # a pair with less responsibility is solved only once in a stage
 GAIN = 1e-3  # nats a point: a stage ends when a step promises less, or under one nat in all
 POOR = 0.25  # a step that keeps less of its promise shrinks every radius
 FEWEST_NODES, NODES_A_PARAMETER = 128, 12  # a fit on fewer nodes would fit their noise
-GOOD_ERROR, NOTABLE_ERROR = 0.015, 0.05  # of the mass: to work on above, and to warn of
-BROAD = 0.3  # the first nodes also cover other components' points within reach, with this weight
-NEAR = 0.1  # a mean starts at the lowest √det M among this share of its component's points
+MASS, ERRORS = 0.03, 2.4  # the mass is 1 ± MASS at this many standard errors: 95% from eight sets
+MORE_NODES, SURE_NODES = 8, 4096  # a normaliser may take this many times `nodes`, or this many
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """What one stage fits."""
+
+    points: Tensor  # (n, d)
+    members: Tensor  # (K, n), bool: the components that may explain each point
+    nodes: int
+    radius: float
 
 
 @torch.no_grad()
@@ -36,7 +47,8 @@ def fit_land(
     points: Tensor,
     components: int,
     *,
-    volume: Literal["riemannian", "euclidean"] = "riemannian",
+    volume: Literal["riemannian", "euclidean", "fitted"] = "riemannian",
+    goal: Literal["density", "clusters"] = "density",
     nodes: int = 2048,
     steps: int = 10,
     seed: int = 0,
@@ -45,16 +57,20 @@ def fit_land(
 ) -> LandMixture:
     """A mixture of `components` LANDs, at a local maximum of its likelihood on `points` (n, d).
 
-    `volume` is what exp(−½ vᵀΣ⁻¹v) is a density against. Each normaliser is estimated on `nodes`
-    nodes, or up to four times as many if its error exceeds 1.5%. The means move at most `steps`
-    times in each stage. `options` go to `solver`, which has the signature of `geodesic`; its
-    tolerance is 0.05 unless given. No point is dropped: one that no curve reaches is an error, and
-    a ConvergenceWarning counts unconverged geodesics.
+    `volume` is what exp(−½ vᵀΣ⁻¹v) is a density against: (√det M)^γ dz, with γ = 1, 0 or fitted in ±1.
+    With the `goal` of clusters, the points are first split where the metric is large, and each
+    component is fitted to one part. Each normaliser starts with `nodes` nodes and gets more until
+    the mass is 1 within 3%; if it cannot be, the fit is refused with a ValueError. The means move
+    at most `steps` times in each stage. `options` go to `solver`, which has the signature of
+    `geodesic`; its tolerance is 0.05 unless given. No point is dropped: one that no curve reaches
+    is an error, and a ConvergenceWarning counts unconverged geodesics.
     """
     points = as_cloud("points", points)
     n, d = points.shape
-    if volume not in ("riemannian", "euclidean"):
-        raise ValueError(f"`volume` must be 'riemannian' or 'euclidean', not {volume!r}")
+    if volume not in EXPONENTS:
+        raise ValueError(f"`volume` must be one of {', '.join(EXPONENTS)}, not {volume!r}")
+    if goal not in ("density", "clusters"):
+        raise ValueError(f"`goal` must be 'density' or 'clusters', not {goal!r}")
     if components < 1 or steps < 0 or nodes < FEWEST_NODES:
         raise ValueError(f"need `components` ≥ 1, `steps` ≥ 0 and `nodes` ≥ {FEWEST_NODES}")
     if (distinct := len(points.unique(dim=0))) < components * (d + 1):
@@ -63,107 +79,83 @@ def fit_land(
             f"points, not {distinct}"
         )
     generator = torch.Generator().manual_seed(seed)
-    subset = points[torch.randperm(n, generator=generator)[: max(SUBSET, 50 * components * d)]]
-    bound = bind(solver, metric, subset, {"tolerance": 0.05} | options)
-    land = _start(
-        metric, bound, volume == "riemannian", subset, fit_gaussians(points, components, seed)
-    )
-    stages = [(subset, nodes // 8, RADIUS), (subset, nodes // 4, RADIUS)]
-    if len(subset) < n:
-        stages.append((points, nodes // 2, LAST_RADIUS))
-    for part, count, radius in stages:
-        count = max(count, NODES_A_PARAMETER * d * (d + 3) // 2)
-        land = _stage(land, part, count, radius, steps, generator)
+    rows = torch.randperm(n, generator=generator)[: max(SUBSET, 50 * components * d)]
+    shares, members = _shares(metric, points, components, goal, seed)
+    bound = bind(solver, metric, points[rows], {"tolerance": 0.05} | options)
+    land = start(metric, bound, EXPONENTS[volume], points[rows], shares[:, rows])
+    fewest = NODES_A_PARAMETER * d * (d + 3) // 2
+    stages = [
+        _Stage(points[rows], members[:, rows], max(nodes // share, fewest), RADIUS)
+        for share in (8, 4)
+    ]
+    last = replace(stages[-1], nodes=max(nodes // 2, fewest))
+    if len(rows) < n:
+        stages.append(last := _Stage(points, members, last.nodes, LAST_RADIUS))
+    for stage in stages:
+        land = _fitted(land, stage, volume == "fitted", steps, generator)
 
     def normalised(land: LandMixture, count: int) -> LandMixture:
         return land.normalised(count, int(torch.randint(2**31, (), generator=generator)))
 
-    land = normalised(land, nodes)
-    if land.error > GOOD_ERROR:  # the fit has put mass where it had no nodes: show it those
-        land = normalised(
-            _stage(land, part, max(count, nodes // 2), radius, steps, generator), nodes
-        )
-    for factor in (2, 4):
-        land = normalised(land, factor * nodes) if land.error > GOOD_ERROR else land
+    land = normalised(land, count := nodes)
+    if ERRORS * land.error > 2 * MASS:  # the fit has put mass where it had no nodes: show it those
+        land = normalised(_fitted(land, last, volume == "fitted", steps, generator), nodes)
+    most = max(MORE_NODES * nodes, SURE_NODES)
+    while not (excess := ERRORS * land.error / MASS) <= 1:
+        # The error falls at best as 1 / nodes, so some fits can be refused without trying.
+        if count >= most or not count * excess < 2 * most:
+            raise ValueError(
+                f"the LAND mixture cannot be normalised within {MASS:.0%}: on {count} nodes its "
+                f"mass is uncertain by {ERRORS * land.error:.0%}. Use fewer dimensions than {d}, "
+                "another `volume`, or more `nodes`"
+            )
+        count = min(most, count * max(2, math.ceil(1.3 * excess**2)))
+        land = normalised(land, count)
     doubts = {
         f"{round(land.unconverged * n)} of {n} points rest on a geodesic that did not converge": (
             land.unconverged > 0
         ),
         f"the likelihood still rose after {steps} `steps`": not land.converged,
-        f"its mass has an error of {land.error:.0%}, so raise `nodes`": land.error > NOTABLE_ERROR,
     }
     if reasons := "; ".join(text for text, holds in doubts.items() if holds):
         warnings.warn(f"the LAND mixture is approximate: {reasons}", ConvergenceWarning, 3)
     return land
 
 
-def fit_gaussians(points: Tensor, components: int, seed: int = 0) -> "GaussianMixture":
-    """The Gaussian mixture that `fit_land` starts from: the best of five runs of scikit-learn's."""
-    from sklearn.mixture import GaussianMixture
-
-    cloud = as_cloud("points", points).double().cpu().numpy()
-    return GaussianMixture(
-        components,
-        tol=1e-4,
-        reg_covar=1e-6 * cloud.var(0).mean(),
-        max_iter=500,
-        n_init=5,
-        random_state=seed,
-    ).fit(cloud)
+def _shares(
+    metric: Metric, points: Tensor, components: int, goal: str, seed: int
+) -> tuple[Tensor, Tensor]:
+    """Each component's first share in each point, and whether it may have any: (K, n) each."""
+    if goal == "density" or components == 1:
+        shares = fit_gaussians(points, components, seed).predict_proba(points.double().cpu().numpy())
+        shares = torch.as_tensor(shares.T, device=points.device)
+        return shares, torch.ones_like(shares, dtype=torch.bool)
+    labels = cut_clusters(metric, points, components, seed)
+    members = labels == torch.arange(components).to(labels)[:, None]
+    return members.double() + 1e-9, members
 
 
-def _start(
-    metric: Metric, solver: Solver, riemannian: bool, points: Tensor, gaussians: "GaussianMixture"
+def _ahead(land: LandMixture, tilt: float) -> LandMixture:
+    """A guess at the mixture once its exponent has fallen by −`tilt`."""
+    guides = [guide._replace(exponents=guide.exponents / WIDER) for guide in land.guides]
+    covariances = WIDER * land.covariances
+    return replace(land, exponent=land.exponent + tilt, covariances=covariances, guides=guides)
+
+
+def _fitted(
+    land: LandMixture, stage: _Stage, tilted: bool, steps: int, generator: torch.Generator
 ) -> LandMixture:
-    """A Gaussian mixture's components, each with the second moment of its points' Logs."""
-    shares = torch.as_tensor(gaussians.predict_proba(points.double().cpu().numpy()).T)
-    shares, components = shares.to(points.device), len(shares)
-    means = (shares @ points.double() / shares.sum(1, True)).to(points)
-    for k, mean in enumerate(means):  # a Euclidean mean may lie on a ridge of the metric
-        near = (points - mean).norm(dim=1).argsort()[: 1 + int(NEAR * shares[k].sum())]
-        candidates = torch.cat([mean[None], points[near]])
-        means[k] = candidates[metric.log_magnification(candidates).nan_to_num(torch.inf).argmin()]
-    ends = points.expand(components, -1, -1)
-    logs = solve_from(solver, means, ends).log.view_as(ends)
-    _require_reached(logs)
-    unknown = torch.full_like(shares[:, 0], torch.nan)
-    covariances = _moments(shares, logs.nan_to_num(0, 0, 0))
-    exponents = -0.5 * ((logs.double() @ covariances.inverse()) * logs).sum(2)
-    reached = (exponents / 4).exp().nan_to_num(0)  # within about twice the component's width
-    spreads = _moments(shares + BROAD * reached, ends - means[:, None])
-    guides = list(map(Guide, spreads, ends, exponents))
-    return LandMixture(
-        metric, solver, riemannian, shares.mean(1), means, covariances, guides, unknown, unknown
-    )
+    """Trust-region steps on one set of nodes, so that the likelihood is free of sampling noise.
 
-
-def _moments(shares: Tensor, vectors: Tensor) -> Tensor:
-    """Positive definite means (K, d, d) of v vᵀ, for weights (K, n) and `vectors` (K, n, d)."""
-    vectors, shares = vectors.double(), shares + 1e-9
-    moments = (vectors.mT * (shares / shares.sum(1, True))[:, None]) @ vectors
-    floor = 1e-6 * moments.diagonal(0, 1, 2).mean(1, True).expand(-1, vectors.shape[2])
-    return moments + floor.diag_embed()
-
-
-def _require_reached(logs: Tensor) -> None:
-    if lost := int((~logs.isfinite().all(2)).all(0).sum()):
-        raise ValueError(
-            f"no curve of finite length joins {lost} of the points to any component's mean; the "
-            "metric must be finite and positive definite around them"
-        )
-
-
-def _stage(
-    land: LandMixture,
-    points: Tensor,
-    count: int,
-    radius: float,
-    steps: int,
-    generator: torch.Generator,
-) -> LandMixture:
-    """Trust-region steps on one set of nodes, so that the likelihood is free of sampling noise."""
-    (k, d), n, means = land.means.shape, len(points), land.means
-    nodes, log_weights = land.nodes(count, generator)
+    If `tilted`, the volume's exponent is fitted too.
+    """
+    (k, d), points, n, means = land.means.shape, stage.points, len(stage.points), land.means
+    spread = log_volume(land.metric, points, 1).std().item() if tilted else 0
+    reach = TILT / spread if spread > 1e-3 else 0  # under a constant volume γ means nothing
+    tilts = max(-reach, -1 - land.exponent), min(reach, 1 - land.exponent)
+    # A lower γ widens the components and draws them to dense places: have nodes there.
+    nodes, log_weights = (_ahead(land, tilts[0]) if reach else land).nodes(stage.nodes, generator)
+    log_weights = log_weights + log_volume(land.metric, nodes, -tilts[0])
     ends = torch.cat([points.expand(k, -1, -1), nodes], 1)
     # A move δ shifts a mean by `units` δ.
     units = torch.linalg.cholesky(torch.stack([guide.spread for guide in land.guides]))
@@ -177,18 +169,27 @@ def _stage(
     def whitened(means: Tensor, logs: Tensor) -> Tensor:
         return (logs.double() @ (whitening @ frames(means)).mT).nan_to_num(FAR, FAR, FAR)
 
-    paths = solve_from(land.solver, means, ends)
-    logs, converged = paths.log.view_as(ends), paths.converged.view(k, -1)
-    _require_reached(logs[:, :n])
+    def solved(means: Tensor, pairs: Tensor, initial: Geodesics | None) -> tuple[Geodesics, Tensor]:
+        """The geodesics of the `pairs` (K, m), and all Logs (K, m, d): NaN for other pairs."""
+        paths = land.solver(means[:, None].expand_as(ends)[pairs], ends[pairs], initial=initial)
+        return paths, torch.full_like(ends, torch.nan).index_put_((pairs,), paths.log)
+
+    allowed = torch.cat([stage.members, torch.ones_like(log_weights, dtype=torch.bool)], 1)
+    paths, logs = solved(means, allowed, None)
+    converged = allowed.index_put((allowed,), paths.converged)
+    require_reached(logs[:, :n])
     slopes = (-whitening @ first @ units)[:, None].expand(-1, ends.shape[1], -1, -1)
     identity = torch.eye(d).to(units).expand(k, -1, -1)
     model = LinearModel(whitened(means, logs), slopes, log_weights, land.weights.log(), identity)
+    volumes = log_volume(land.metric, ends, 1 if reach else 0).nan_to_num(0, 0, 0)
+    if reach:
+        model = replace(model, volumes=volumes, tilts=tilts)
     model, _ = model.maximised()
-    live = torch.ones_like(converged)
-    live[:, :n] = model.log_joint().softmax(0) > NEGLIGIBLE
+    live = allowed.clone()
+    live[:, :n] &= model.log_joint().softmax(0) > NEGLIGIBLE
     # A stale Log would reward a mean for leaving its nodes; no density at all is a lower bound.
     model = replace(model, logs=torch.where(live[..., None], model.logs, FAR))
-    paths, radii = select(paths, live.flatten()), torch.full_like(units[:, 0, 0], radius)
+    paths, radii = select(paths, live[allowed]), torch.full_like(units[:, 0, 0], stage.radius)
     for step in range(steps + 1):
         before = model.value()
         planned, moves = model.maximised(radii)
@@ -196,9 +197,8 @@ def _stage(
         if (settled := promise < max(GAIN, 1 / n)) or step == steps:
             break
         moved = (means + (units @ moves[..., None])[..., 0]).to(means)
-        paths = land.solver(moved[:, None].expand_as(ends)[live], ends[live], initial=paths)
-        logs = torch.zeros_like(ends).index_put_((live,), paths.log)
-        found = torch.where(live[..., None], whitened(moved, logs), model.logs)
+        paths, logs = solved(moved, live, paths)
+        found = whitened(moved, logs)
         model = model.taught(moves, found)
         model, taken = model.improved_by(replace(planned, logs=found).maximised()[0])
         means = torch.where(taken[:, None], moved, means)
@@ -211,13 +211,14 @@ def _stage(
     exponents = model.exponents()[:, n:]
     masses = [joint.softmax(0) / n / model.logits.softmax(0)[:, None]]
     masses.append((exponents + log_weights).softmax(1))
-    spreads = _moments(torch.cat(masses, 1), ends - means[:, None])
+    spreads = moments(torch.cat(masses, 1), ends - means[:, None])
     return replace(
         land,
+        exponent=land.exponent + float(model.tilt),
         weights=model.logits.softmax(0),
         means=means,
         covariances=torch.cholesky_inverse(torch.linalg.cholesky(roots @ roots.mT)),
-        guides=list(map(Guide, spreads, nodes, exponents)),
+        guides=list(map(Guide, spreads, nodes, exponents - model.tilt * volumes[:, n:])),
         unconverged=in_doubt(joint.T, converged[:, :n].T).double().mean().item(),
         converged=settled,
     )

@@ -46,6 +46,14 @@ def solve_from(solver: Solver, means: Tensor, ends: Tensor) -> Geodesics:
     return solver(means.repeat_interleave(ends.shape[1], 0), ends.flatten(0, 1))
 
 
+def require_reached(logs: Tensor) -> None:
+    if lost := int((~logs.isfinite().all(2)).all(0).sum()):
+        raise ValueError(
+            f"no curve of finite length joins {lost} of the points to any component's mean; the "
+            "metric must be finite and positive definite around them"
+        )
+
+
 def select(paths: Geodesics, kept: Tensor) -> Geodesics:
     """The pairs where the mask `kept` is true."""
     *columns, curves = vars(paths).values()

@@ -30,16 +30,20 @@ class LinearModel:
     log_weights: Tensor  # (K, S), of the nodes
     logits: Tensor  # (K,), log π up to a constant
     roots: Tensor  # (K, d, d): the precision of u is A Aᵀ, for lower triangular A
+    volumes: Tensor | None = None  # (K, m), log √det M, if its exponent γ is fitted
+    tilts: tuple[float, float] = (0, 0)  # the limits of `tilt`
+    tilt: Tensor | float = 0.0  # the change in γ since the nodes were drawn
 
     def exponents(self, moves: Tensor | None = None) -> Tensor:
-        """−½ ‖Aᵀu‖², (K, m), after `moves` (K, d) of the means."""
+        """−½ ‖Aᵀu‖² and the `tilt`'s term, (K, m), after `moves` (K, d) of the means."""
         logs = self.logs
         if moves is not None:
             logs = logs + (self.slopes.flatten(1, 2) @ moves[..., None]).view_as(logs)
-        return -0.5 * (logs @ self.roots).square().sum(2)
+        values = -0.5 * (logs @ self.roots).square().sum(2)
+        return values if self.volumes is None else values + self.tilt * self.volumes
 
     def log_joint(self, moves: Tensor | None = None) -> Tensor:
-        """log πₖ pₖ at the points, (K, n), without √det M: that is the same for all components."""
+        """log πₖ pₖ at the points, (K, n), up to a term that no parameter changes."""
         points, nodes = self.exponents(moves).tensor_split([-self.log_weights.shape[1]], 1)
         nodes = nodes + self.log_weights
         caution = -CAUTION * (1 + 1e-12 - nodes.softmax(1).square().sum(1)).log()
@@ -53,7 +57,7 @@ class LinearModel:
         return joint.logsumexp(0).mean() - RIDGE * penalty / joint.shape[1] - tether * penalty
 
     def maximised(self, radii: Tensor | None = None) -> tuple["LinearModel", Tensor]:
-        """The best weights and precisions, and moves (K, d) of the means within ±`radii` (K,)."""
+        """The best weights, precisions and tilt, and moves (K, d) of the means within ±`radii` (K,)."""
         from scipy.optimize import minimize
 
         k, _, d = self.logs.shape
@@ -61,12 +65,11 @@ class LinearModel:
         units = self.logits.softmax(0).clamp(min=0.01).rsqrt()[:, None]
 
         def unpack(flat: Tensor) -> tuple[LinearModel, Tensor]:
-            logits, moves, change = (flat.view(k, -1) * units).tensor_split([1, 1 + d], 1)
+            logits, moves, change = (flat[1:].view(k, -1) * units).tensor_split([1, 1 + d], 1)
             change = change.view(k, d, d)
             factor = change.tril(-1) + change.diagonal(0, 1, 2).exp().diag_embed()
-            return replace(
-                self, logits=self.logits + logits[:, 0], roots=self.roots @ factor
-            ), moves
+            logits, roots = self.logits + logits[:, 0], self.roots @ factor
+            return replace(self, logits=logits, roots=roots, tilt=self.tilt + flat[0]), moves
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             with torch.enable_grad():
@@ -78,6 +81,7 @@ class LinearModel:
         limits = self.logs.new_full((k, 1 + d + d * d), REACH)
         limits[:, 1 : 1 + d] = 0 if radii is None else radii[:, None]
         bounds = [(-limit, limit) for limit in (limits / units).flatten().tolist()]
+        bounds.insert(0, (self.tilts[0] - float(self.tilt), self.tilts[1] - float(self.tilt)))
         options = {"maxiter": ITERATIONS, "ftol": 1e-7, "gtol": 1e-3}
         best = minimize(
             loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
@@ -98,7 +102,8 @@ class LinearModel:
             logs = torch.where(taken[:, None, None], trial.logs, self.logs)
             roots = torch.where(taken[:, None, None], trial.roots, self.roots)
             logits = torch.where(taken, trial.logits, self.logits)
-            return replace(self, logs=logs, roots=roots, logits=logits)
+            tilt = trial.tilt if taken.all() else self.tilt
+            return replace(self, logs=logs, roots=roots, logits=logits, tilt=tilt)
 
         def value(taken: Tensor) -> float:
             return blend(taken).value().item()

@@ -16,6 +16,7 @@ from workflow_lib.geometry._batches import chunked, norm
 from workflow_lib.geometry._metrics import Metric
 
 CELLS = 32  # along a ray
+MOST_SEARCHED = 4  # rays a node: in high dimension, few directions hold most of the mass
 STUDENT, FREEDOM = 0.2, 5  # its share of the nodes, and its degrees of freedom
 RAY_SHARE, MOST_RAYS = 0.08, 0.7  # the first guess's share for each dimension, and its limit
 VOLUME_REACH = 1.5  # how far log √det M may correct the density at the nearest known point
@@ -29,25 +30,34 @@ class Guide(NamedTuple):
     exponents: Tensor  # (m,), −½ vᵀΣ⁻¹v at the points
 
 
+def moments(shares: Tensor, vectors: Tensor) -> Tensor:
+    """Positive definite means (K, d, d) of v vᵀ, for weights (K, n) and `vectors` (K, n, d)."""
+    vectors, shares = vectors.double(), shares + 1e-9
+    means = (vectors.mT * (shares / shares.sum(1, True))[:, None]) @ vectors
+    floor = 1e-6 * means.diagonal(0, 1, 2).mean(1, True).expand(-1, vectors.shape[2])
+    return means + floor.diag_embed()
+
+
 def draw_nodes(
     metric: Metric,
     mean: Tensor,
     covariance: Tensor,
     guide: Guide,
-    riemannian: bool,
+    exponent: float,
     count: int,
     generator: torch.Generator,
 ) -> tuple[Tensor, Tensor]:
     """Nodes (count, d) and log-weights (count,) in float64: Σ w f(z) is unbiased for ∫ f dV.
 
-    `covariance` is the component's Σ. dV is √det M dz if `riemannian`, else dz.
+    `covariance` is the component's Σ. dV is (√det M)^`exponent` dz.
     """
     d, root = len(mean), torch.linalg.cholesky(guide.spread)
-    directions = _directions(count, d, generator).to(root)
-    radii, log_cells = (part.to(root) for part in _radii(count, d, generator))
+    searched = count * min(d - 1 or 1, MOST_SEARCHED)
+    directions = _directions(searched, d, generator).to(root)
+    radii, log_cells = (part.to(root) for part in _radii(searched, d, generator))
     rays, log_cells = directions @ root.mT, log_cells + root.diagonal().log().sum()
     cells = (mean + radii[..., None] * rays[:, None]).to(mean)
-    volume = log_volume(metric, cells, riemannian)
+    volume = log_volume(metric, cells, exponent)
 
     def student(radii: Tensor) -> Tensor:
         return -0.5 * (FREEDOM + d) * (radii**2 / FREEDOM).log1p()
@@ -58,12 +68,12 @@ def draw_nodes(
         8 * len(known),
         (radii[..., None] * directions[:, None]).flatten(0, 1).float(),
     )
-    nearest, known_volume = nearest.view_as(radii), log_volume(metric, guide.points, riemannian)
+    nearest, known_volume = nearest.view_as(radii), log_volume(metric, guide.points, exponent)
     nearby = (guide.exponents + known_volume)[nearest]
     nearby += (volume - known_volume[nearest]).clamp(max=VOLUME_REACH)
     nearby += (student(radii) - student(norm(known))[nearest]).clamp(max=0)
 
-    polylines = torch.cat([mean.expand(count, 1, d), cells], 1)
+    polylines = torch.cat([mean.expand(searched, 1, d), cells], 1)
     cost = CELLS * d * metric.width(mean[None])
     (lengths,) = chunked(lambda part: [metric.segment_lengths(part).cumsum(1)], cost, polylines)
     stretch = ((rays @ metric.matrix(mean[None])[0].double()) * rays).sum(1, True)
@@ -74,18 +84,19 @@ def draw_nodes(
     guesses = (log_cells + torch.stack([straight, nearby, student(radii)])).flatten(1)
     blend = root.new_tensor([share, 1 - STUDENT - share, STUDENT])
     chances = (blend @ guesses.nan_to_num(-1e30, -1e30, -1e30).softmax(1)).view_as(radii)
-    chosen = _choose(chances, generator)
+    chosen = _choose(chances, count, generator)
     return cells[chosen], (log_cells + volume - (count * chances).log())[chosen]
 
 
-def log_volume(metric: Metric, points: Tensor, riemannian: bool) -> Tensor:
+def log_volume(metric: Metric, points: Tensor, exponent: float) -> Tensor:
     """log dV/dz in float64, (..., d) -> (...); −∞ outside the metric's domain."""
     flat = points.flatten(0, -2)
-    if not riemannian:
+    if not exponent:
         return torch.zeros_like(points[..., 0], dtype=torch.float64)
     cost = flat.shape[1] * metric.width(flat[:1])
     (values,) = chunked(lambda part: [metric.log_magnification(part)], cost, flat)
-    return values.double().nan_to_num(-torch.inf, -torch.inf, -torch.inf).view(points.shape[:-1])
+    values = exponent * values.double().view(points.shape[:-1])
+    return values.nan_to_num(-torch.inf, -torch.inf, -torch.inf)
 
 
 def _directions(count: int, d: int, generator: torch.Generator) -> Tensor:
@@ -106,11 +117,11 @@ def _radii(count: int, d: int, generator: torch.Generator) -> tuple[Tensor, Tens
     return log_radii.exp(), log_sphere + d * log_radii - density.log()
 
 
-def _choose(chances: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """As many (ray, cell) pairs as there are rays, by inverting `chances` at Sobol points."""
+def _choose(chances: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """`count` (ray, cell) pairs, by inverting `chances` at Sobol points."""
     seed = int(torch.randint(2**31, (), generator=generator))
     engine = torch.quasirandom.SobolEngine(2, scramble=True, seed=seed)
-    first, second = engine.draw(len(chances), dtype=torch.float64).to(chances).T.contiguous()
+    first, second = engine.draw(count, dtype=torch.float64).to(chances).T.contiguous()
     along = chances.cumsum(1)
     across = along[:, -1].cumsum(0)
     ray = torch.searchsorted(across, first * across[-1])

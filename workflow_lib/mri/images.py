@@ -76,7 +76,7 @@ def placement(image: SpatialImage) -> np.ndarray:
     affine, unit = np.array(image.affine, float), ""
     header: Any = image.header
     if isinstance(image, nib.Nifti1Pair):
-        unit = nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8, "")
+        unit = str(nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8))
     elif isinstance(image, nib.AnalyzeImage):
         unit = header["vox_units"].item().decode("latin-1").strip(" .").lower()
         orient = ord(header["orient"].item() or b"\0") % ord("0")  # a number, or its digit
