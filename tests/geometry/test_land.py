@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from workflow_lib import geometry as g
+from workflow_lib.geometry import _land_fit
 from workflow_lib.geometry._land_model import LinearModel
 
 pytestmark = pytest.mark.filterwarnings("error:.*did not converge")
@@ -137,8 +138,8 @@ def test_a_fitted_exponent_is_the_one_that_made_the_points(exponent):
     density = torch.exp(-(logs**2) / 2 / 1.5**2) * root**exponent
     density /= 0.002 * density.sum()
     rows = torch.searchsorted(0.002 * density.cumsum(0), (torch.arange(300) + 0.5) / 300)
-    land = g.fit_land(metric, line[rows, None], 1, volume="fitted", nodes=512, steps=3)
-    assert land.exponent == pytest.approx(exponent, abs=0.08)
+    land = g.fit_land(metric, line[rows, None], 1, volume="fitted", steps=3)
+    assert land.exponent == pytest.approx(exponent, abs=0.05)
     assert (land.log_density(line[rows, None]) - density[rows].log()).mean().abs() < 0.02
 
 
@@ -155,8 +156,14 @@ def test_clusters_part_where_the_metric_is_large_and_not_where_gaussians_would()
 def test_a_mass_that_is_not_finite_is_refused():
     """All of the sphere is within a bounded distance, so against dz the density never decays."""
     sphere = g.ConformalMetric(lambda z: 4 / (1 + z.square().sum(-1)) ** 2)
-    with pytest.raises(ValueError, match="cannot be normalised within 3%"):
+    with pytest.raises(ValueError, match="mass is not finite"):
         g.fit_land(sphere, normal(30, 2).float(), 1, volume="euclidean", nodes=128, steps=0)
+
+
+def test_a_mass_that_stays_uncertain_is_refused(monkeypatch):
+    monkeypatch.setattr(_land_fit, "MASS", 1e-5)
+    with pytest.raises(ValueError, match=r"cannot be normalised .* on 128 nodes"):
+        g.fit_land(FLAT, normal(30, 2), 1, nodes=128, steps=0)
 
 
 def test_tight_clusters_far_apart():

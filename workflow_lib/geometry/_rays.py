@@ -19,6 +19,7 @@ CELLS = 32  # along a ray
 MOST_SEARCHED = 4  # rays a node: in high dimension, few directions hold most of the mass
 STUDENT, FREEDOM = 0.2, 5  # its share of the nodes, and its degrees of freedom
 RAY_SHARE, MOST_RAYS = 0.08, 0.7  # the first guess's share for each dimension, and its limit
+ENDLESS = 0.8  # of the first guess's mass, if in the rays' last cells
 VOLUME_REACH = 1.5  # how far log √det M may correct the density at the nearest known point
 
 
@@ -79,6 +80,13 @@ def draw_nodes(
     stretch = ((rays @ metric.matrix(mean[None])[0].double()) * rays).sum(1, True)
     precision = ((rays @ covariance.inverse()) * rays).sum(1, True)
     straight = volume - 0.5 * lengths.double() ** 2 * precision / stretch
+
+    masses = (log_cells + straight).nan_to_num(-1e30, -1e30, -1e30).logsumexp(0).softmax(0)
+    if exponent <= 0 and masses[-1] > ENDLESS:
+        raise ValueError(
+            "the LAND's mass is not finite: distances under this metric stay bounded far from the "
+            "points, so its density does not decay. Use the Riemannian `volume`"
+        )
 
     share = min(RAY_SHARE * d, MOST_RAYS)
     guesses = (log_cells + torch.stack([straight, nearby, student(radii)])).flatten(1)
