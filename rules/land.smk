@@ -3,6 +3,3 @@ stage("prepare_cortex")
 
 # Fit LAND and Gaussian mixtures to one model's codes, and score them on the test split.
 stage("fit_mixtures", mem_mb=4000, runtime=240)
-
-# Time a LAND fit, and a sample of its geodesics on SciPy's solver.
-stage("time_land", runtime=60, alone=True)

@@ -17,9 +17,17 @@ from workflow_lib.evaluation.rows import Rows, read_rows
 from workflow_lib.pipeline.config import Config
 from workflow_lib.studies.land import cortex_plan as cortex
 from workflow_lib.studies.land import cortex_report as report
-from workflow_lib.studies.land.mixtures import compare, count_components
-from workflow_lib.studies.land.settings import GMM, LAND, MixtureSettings
-from workflow_lib.studies.land.timing import recorded_fit, time_on_scipy
+from workflow_lib.studies.land.exhibits import add_answers
+from workflow_lib.studies.land.mixtures import compare, count_components, fit_lands
+from workflow_lib.studies.land.settings import (
+    GMM,
+    GMM_ALL,
+    LAND,
+    LAND_CLUSTERS,
+    Fit,
+    MixtureSettings,
+)
+from workflow_lib.studies.land.timing import time_on_scipy
 
 TYPES = ["oligodendrocytes", "pyramidal CA1"]
 SMALL = MixtureSettings(centres=500, nodes=256, resolution=24)
@@ -94,10 +102,10 @@ def flat_space(codes, labels):
     return SimpleNamespace(model=model, codes=codes, labels=labels, metrics=metrics)
 
 
-def scored(folder, space, test):
+def scored(folder, space, test, fits=(GMM, LAND), own=None):
     folder.mkdir()
     rows = Rows({"dataset": "blobs", "d": 2, "seed": 0})
-    compare(folder, rows, space, Samples(test[0].numpy(), test[1]), [GMM, LAND], SMALL, 0, True)
+    compare(folder, rows, space, Samples(test[0].numpy(), test[1]), fits, SMALL, 0, True, own)
     rows.save(folder)
     return read_rows([folder])
 
@@ -132,10 +140,45 @@ def test_a_fit_that_cannot_run_is_a_row(tmp_path):
     assert "need 6 distinct points" in reason
 
 
+def test_a_users_metric_is_fitted_and_drawn_against_its_volume_and_a_broken_one_is_a_row(tmp_path):
+    own = {"mine": tmp_path / "mine.py", "bad": tmp_path / "bad.py"}
+    own["mine"].write_text(
+        "from latentbench import geometry\n"
+        "metric = lambda space: geometry.ConformalMetric(lambda z: 9 + 0 * z[..., 0])"
+    )
+    own["bad"].write_text("metric = lambda space: 1 / 0")
+    fits = [GMM, Fit(metric="mine"), Fit(metric="bad")]
+    rows = scored(tmp_path / "job", flat_space(*two_blobs(80)), two_blobs(20), fits, own)
+    assert rows.query("method == 'LAND, mine' and measure == 'ARI'")["value"].item() == 1
+    assert "bad.py, line 1" in rows.query("method == 'LAND, bad'")["reason"].item()
+    gmm, land = (np.exp(np.load(tmp_path / "job" / f"{i}.npz")["joint"]).sum() for i in (0, 1))
+    assert gmm / land == pytest.approx(9, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "gains, words",
+    [
+        ([0.2, 0.21, 0.19], "scores above"),
+        ([0.2, -0.1, 0.1], "cannot be told"),
+        ([-1], "scores below"),
+    ],
+)
+def test_the_answer_follows_the_interval(gains, words):
+    rows = [
+        {"d": 2, "seed": seed, "method": fit.name, "measure": "ARI", "value": value}
+        for seed, gain in enumerate(gains)
+        for fit, value in ((GMM_ALL, 0.5), (LAND_CLUSTERS, 0.5 + gain))
+    ]
+    findings = []
+    add_answers(SimpleNamespace(finding=findings.append), pd.DataFrame(rows))
+    assert f"as a clustering it {words}" in findings[0]
+    assert ("95% interval" in findings[2]) == (len(gains) > 1)
+
+
 def test_scipy_is_timed_on_the_same_geodesics():
     metric = geometry.ConformalMetric(lambda z: 1 + 0.3 * z.square().sum(-1))
     settings = MixtureSettings(nodes=128, steps=1)
-    fit = recorded_fit(metric, torch.randn(40, 2), 1, settings, 0)
-    found = time_on_scipy(*fit, metric, 0.03, 1e-3, 0)
+    fit = fit_lands(metric, torch.randn(40, 2), 1, LAND, settings, 0)
+    found = time_on_scipy(1.0, fit.rounds, metric, 0.03, 1e-3, 0)
     assert found["median gap of Logs"] < 0.01 and found["SciPy failed"] == 0
     assert 0.03 <= found["pairs timed on SciPy"] / found["pairs"] < 0.05

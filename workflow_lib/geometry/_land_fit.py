@@ -127,7 +127,9 @@ def _shares(
 ) -> tuple[Tensor, Tensor]:
     """Each component's first share in each point, and whether it may have any: (K, n) each."""
     if goal == "density" or components == 1:
-        shares = fit_gaussians(points, components, seed).predict_proba(points.double().cpu().numpy())
+        shares = fit_gaussians(points, components, seed).predict_proba(
+            points.double().cpu().numpy()
+        )
         shares = torch.as_tensor(shares.T, device=points.device)
         return shares, torch.ones_like(shares, dtype=torch.bool)
     labels = cut_clusters(metric, points, components, seed)

@@ -57,13 +57,12 @@ def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
         log_counts=settings.log_counts,
     )
     data = Job("whiten", "cortex", data=cells, components=settings.components)
-    fits = [kinds.GMM, kinds.LAND, kinds.LAND_FLAT]
-    costly = dict.fromkeys([kinds.GMM_ALL, kinds.LAND_ALL], settings.all_codes)
+    costly = {kinds.LAND_ALL: settings.all_codes}
     chains = chains_on(data, "cortex", settings, setup)
     return {
         "cells": cells,
         "subset": subset,
-        "mixtures": mixture_jobs(chains, fits, settings.mixture, setup, costly),
+        "mixtures": mixture_jobs(chains, kinds.FITS, settings.mixture, setup, costly),
     }
 
 
@@ -75,6 +74,7 @@ CLAIMS = {
         source=f"{_APPENDIX}, Fig. 13",
         published="a natural clustering",
         quantity=f"share of test cells that {CLASSIFIER} on the codes types correctly",
+        evidence="scores",
         above=0.8,
     ),
     "land_adapts": Claim(
@@ -82,6 +82,7 @@ CLAIMS = {
         source=f"{METRIC_PAPER}, section 6.5, Fig. 6",
         published="adapts better, by eye",
         quantity="log-likelihood of a test code, LAND minus GMM, in nats",
+        evidence="scores",
         above=0,
     ),
     "components_uncover": Claim(
@@ -89,6 +90,7 @@ CLAIMS = {
         source=f"{_APPENDIX}, Fig. 12",
         published="uncover the structure of each cluster",
         quantity="adjusted Rand index with the test cells' types, LAND minus GMM",
+        evidence="components",
         above=0,
     ),
     "means_differ": Claim(
@@ -96,6 +98,7 @@ CLAIMS = {
         source=_APPENDIX,
         published="they differ",
         quantity="mean distance between matched centres, in SD of the codes",
+        evidence="densities",
         above=0.1,
     ),
     "means_denser": Claim(
@@ -103,6 +106,7 @@ CLAIMS = {
         source=_APPENDIX,
         published="closer to the high-density region",
         quantity="weighted mean of log10 √det M at the means, LAND minus GMM",
+        evidence="densities",
         below=0,
     ),
     "principal_geodesics": Claim(
@@ -110,6 +114,7 @@ CLAIMS = {
         source=f"{_APPENDIX}, Fig. 13",
         published="the directions of highest variance on the data manifold",
         quantity="share of the test cells' variance on the decoded leading curves, LAND minus GMM",
+        evidence="principal_geodesics",
         above=0,
     ),
 }
@@ -124,19 +129,26 @@ STUDY = Study(
             "is compared with a Gaussian mixture (GMM), by held-out likelihood and by agreement "
             f"with the known cell types ({METRIC_PAPER}, section 6.5)."
         ),
+        question="Does a mixture that bends with the metric describe brain cells better?",
         claims=CLAIMS,
     ),
     CortexSettings,
     {
         "reference": {
             "repeats": 3,
-            "mixture": {"nodes": 1024, "steps": 5, "resolution": 48},
+            "mixture": {"sample": 700, "nodes": 1024, "steps": 5, "resolution": 48},
             "all_codes": 0,
         },
         "laptop": {
             "repeats": 1,
             "training": {"epochs": 200},
-            "mixture": {"nodes": 512, "steps": 3, "test_points": 200, "resolution": 32},
+            "mixture": {
+                "sample": 400,
+                "nodes": 512,
+                "steps": 2,
+                "test_points": 200,
+                "resolution": 32,
+            },
             "all_codes": 0,
         },
         "smoke": {key: CHAIN_SCALES["smoke"][key] for key in ("repeats", "training", "precision")}

@@ -7,7 +7,7 @@ from pathlib import Path
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.writer import write_section
-from workflow_lib.studies.land.exhibits import add_mixtures, by_repeat, unreliable
+from workflow_lib.studies.land.exhibits import add_answers, add_mixtures, by_repeat
 from workflow_lib.studies.land.settings import CLASSIFIER, GMM, LAND
 
 # Claims that are judged by LAND's value of a measure minus the GMM's.
@@ -18,17 +18,22 @@ DIFFERENCES = {
     "means_denser": "log magnification at means",
     "principal_geodesics": "variance on leading curves",
 }
+SOURCES = {
+    "densities": "Paper, Fig. 6",
+    "components": "Paper, Fig. 12",
+    "principal_geodesics": "Paper, Fig. 13",
+}
 
 
 def main(out: Path, study: StudyRun, cells: Path, subset: bool, mixtures: Sequence[Path]) -> None:
     rows = read_rows(mixtures)
     limits = ["the table holds 4,000 of the source's 19,972 genes"] * subset
     with write_section(out, study, rows) as section:
-        add_mixtures(section, rows, mixtures, json.loads((cells / "types.json").read_bytes()))
+        add_answers(section, rows)
+        names = json.loads((cells / "types.json").read_bytes())
+        add_mixtures(section, rows, mixtures, names, sources=SOURCES)
         if CLASSIFIER in (accuracy := by_repeat(rows, "accuracy")):
             section.claim("clustered", accuracy[CLASSIFIER], limit=", ".join(limits))
-        if LAND.name in set(unreliable(rows)["method"]):
-            limits.append("a LAND fit has too few nodes for its density")
         for key, measure in DIFFERENCES.items():
             values = by_repeat(rows, measure)
             section.claim(key, values[LAND.name] - values[GMM.name], limit=", ".join(limits))

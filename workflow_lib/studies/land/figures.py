@@ -15,7 +15,7 @@ from workflow_lib.report.figures import SHOWN_CODES, literal, panels
 
 DECADES = 3  # of density that a figure shows
 COLUMNS, MOST_SHOWN = 3, 10  # panels in a row; components in a figure
-CURVE_COLOURS = ("crimson", "darkgreen")  # the baseline's, and the rival's
+CURVE_COLOURS = ("#d55e00", "#0072b2")  # the baseline's, and the rival's
 
 
 class Plane:
@@ -35,11 +35,10 @@ class Plane:
         axes.set(xlim=(left, right), ylim=(bottom, top), title=title, xlabel="z₁", ylabel="z₂")
         axes.label_outer()
 
-    def shade(self, axes: Axes, log_density: np.ndarray, peak: float) -> ScalarMappable:
-        """Filled contours of a density, down to DECADES below the natural logarithm `peak`."""
-        top = np.ceil(2 * peak / np.log(10)) / 2
-        levels = np.linspace(top - DECADES, top, 4 * DECADES + 1)
-        values = (log_density / np.log(10)).clip(top - 2 * DECADES, top)
+    def shade(self, axes: Axes, log_density: np.ndarray) -> ScalarMappable:
+        """Filled contours of a density, down to a thousandth of its peak."""
+        values = ((log_density - log_density.max()) / np.log(10)).clip(-2 * DECADES, 0)
+        levels = np.linspace(-DECADES, 0, 4 * DECADES + 1)
         field = axes.contourf(*np.moveaxis(self.grid, 2, 0), values, levels, cmap="Blues")
         x, y = self.codes.T
         axes.scatter(x, y, s=1, c="black", linewidths=0, alpha=0.45, rasterized=True)
@@ -52,17 +51,21 @@ def _mark(axes: Axes, means: np.ndarray, colour: str = "darkorange") -> None:
 
 
 def densities(plane: Plane) -> Figure:
-    """Every fit's density against dz, on one colour scale."""
+    """Every fit's density: against the Riemannian volume if that is its own, else against dz."""
     totals = {name: np.logaddexp.reduce(fit["joint"]) for name, fit in plane.fits.items()}
-    columns, peak = min(COLUMNS, len(totals)), max(np.quantile(t, 0.999) for t in totals.values())
+    columns = min(COLUMNS, len(totals))
     figure, axes = panels(-(-len(totals) // columns), columns, 3.9, 3.6, sharex=True, sharey=True)
     for panel, (name, total) in zip(axes.flat, totals.items(), strict=False):
-        field = plane.shade(panel, total, peak)
+        field = plane.shade(panel, total)
         _mark(panel, plane.fits[name]["means"])
-        plane.frame(panel, name)
+        volume = "the Riemannian volume" if plane.fits[name]["riemannian"] else "dz"
+        plane.frame(panel, f"{literal(name)}\nagainst {volume}")
     for panel in axes.flat[len(totals) :]:
         panel.remove()
-    figure.colorbar(field, ax=figure.axes, label="log₁₀ density against dz", shrink=0.7)
+    bar = figure.colorbar(
+        field, ax=figure.axes, label="Density, as a share of its peak", shrink=0.7
+    )
+    bar.set_ticks(range(-DECADES, 1), labels=[f"{10.0**power:g}" for power in range(-DECADES, 1)])
     return figure
 
 
@@ -73,7 +76,7 @@ def components(plane: Plane, names: Sequence[str]) -> Figure:
     for row, name in zip(axes, names, strict=True):
         fit = plane.fits[name]
         for k, panel in enumerate(row):
-            plane.shade(panel, fit["joint"][k], fit["joint"][k].max())
+            plane.shade(panel, fit["joint"][k])
             _mark(panel, fit["means"][k : k + 1])
             plane.frame(panel, f"π = {fit['weights'][k]:.2f}")
         row[0].set_ylabel(name.replace(", ", "\n"))

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from workflow_lib.evaluation.claims import About, Claim
-from workflow_lib.pipeline.jobs import Job
+from workflow_lib.evaluation.settings import METRICS
 from workflow_lib.settings import Several, merged
 from workflow_lib.studies.land import settings as kinds
 from workflow_lib.studies.land.jobs import SMOKE_MIXTURE, mixture_jobs
@@ -30,27 +30,22 @@ class LandSettings(ChainSettings):
 
 
 def plan(settings: LandSettings, setup: Setup) -> dict[str, Any]:
-    fits = [kinds.GMM, kinds.LAND, kinds.LAND_FLAT]
-    costly = {kinds.LAND_PULLBACK: settings.pullback}
-    costly |= dict.fromkeys([kinds.GMM_ALL, kinds.LAND_ALL], settings.all_codes)
-    models = chains(settings, setup)
-    timings = [
-        Job(
-            "time_land",
-            chain.label,
-            metrics=chain.metrics,
-            settings=settings.mixture,
-            share=settings.scipy_share,
-            tolerance=settings.paper_tolerance,
-            context=chain.context,
-        )
-        for chain in models
-        if settings.scipy_share
-    ]
-    return {
-        "mixtures": mixture_jobs(models, fits, settings.mixture, setup, costly),
-        "timings": timings,
-    }
+    own = setup.methods("metric", METRICS)
+    fits = [*kinds.FITS]
+    for name in own:
+        fits += [kinds.Fit(metric=name), *kinds.best_fits(name)]
+    costly = {kinds.LAND_PULLBACK: settings.pullback, kinds.LAND_ALL: settings.all_codes}
+    jobs = mixture_jobs(
+        chains(settings, setup),
+        fits,
+        settings.mixture,
+        setup,
+        costly,
+        own=own,
+        scipy_share=settings.scipy_share,
+        scipy_tolerance=settings.paper_tolerance,
+    )
+    return {"mixtures": jobs}
 
 
 _FIGURE_5 = f"{METRIC_PAPER}, section 6.4, Fig. 5"
@@ -63,6 +58,7 @@ CLAIMS = {
         source=_FIGURE_5,
         published="adapts better, by eye",
         quantity="log-likelihood of a test code, conformal minus pull-back, in nats",
+        evidence="scores",
         above=0,
     ),
     "precisions_underestimated": Claim(
@@ -70,6 +66,7 @@ CLAIMS = {
         source=_APPENDIX,
         published="overestimated covariances",
         quantity="log10 of the test codes' median vᵀΓv, pull-back over conformal",
+        evidence="scores",
         below=0,
     ),
     "conformal_faster": Claim(
@@ -77,6 +74,7 @@ CLAIMS = {
         source=_FIGURE_5,
         published="10 minutes against 2 hours",
         quantity="log10 of the pull-back's time over the conformal's",
+        evidence="scores",
         above=0,
     ),
     "all_codes_prohibitive": Claim(
@@ -84,6 +82,7 @@ CLAIMS = {
         source=_APPENDIX,
         published="prohibited; 120 centres take 10 minutes",
         quantity="minutes for all codes, on latentbench's solver",
+        evidence="scores",
         above=10,
     ),
 }
@@ -100,6 +99,7 @@ STUDY = Study(
             "compares them with a Gaussian mixture (GMM) on held-out codes "
             f"({METRIC_PAPER}, section 6.4)."
         ),
+        question="Does a mixture that bends with the metric beat a Gaussian mixture?",
         claims=CLAIMS,
     ),
     LandSettings,
@@ -107,6 +107,7 @@ STUDY = Study(
         "reference": merged(CHAIN_SCALES["reference"], _SMOOTH)
         | {
             "mixture": {
+                "sample": 1000,
                 "nodes": 1024,
                 "steps": 6,
                 "pullback_elements": 16,
@@ -119,13 +120,14 @@ STUDY = Study(
         | {
             "pullback": 0,
             "mixture": {
+                "sample": 250,
                 "nodes": 512,
-                "steps": 3,
+                "steps": 2,
                 "test_points": 150,
                 "resolution": 28,
             },
             "all_codes": 0,
-            "scipy_share": 0.02,
+            "scipy_share": 0.005,
         },
         "smoke": merged(CHAIN_SCALES["smoke"], _SMOOTH)
         | {"mixture": SMOKE_MIXTURE, "pullback": 0, "all_codes": 0, "scipy_share": 0},

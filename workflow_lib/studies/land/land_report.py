@@ -10,16 +10,17 @@ from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.tables import in_percent, number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
-from workflow_lib.studies.land.exhibits import add_mixtures, by_repeat
-from workflow_lib.studies.land.settings import GMM_ALL, LAND, LAND_ALL, LAND_PULLBACK
+from workflow_lib.studies.land.exhibits import add_answers, add_mixtures, by_repeat, spread_of
+from workflow_lib.studies.land.settings import GMM_ALL, LAND, LAND_ALL, LAND_PULLBACK, TIMING
 
 
-def main(out: Path, study: StudyRun, mixtures: Sequence[Path], timings: Sequence[Path]) -> None:
-    rows = read_rows([*mixtures, *timings])
-    timed = rows["method"] == "timing"
+def main(out: Path, study: StudyRun, mixtures: Sequence[Path]) -> None:
+    rows = read_rows(mixtures)
+    timed = rows["method"] == TIMING
     with write_section(out, study, rows) as section:
-        add_mixtures(section, rows[~timed], mixtures)
-        if timings:
+        add_answers(section, rows)
+        add_mixtures(section, rows[~timed], mixtures, sources={"densities": "Paper, Fig. 5"})
+        if timed.any():
             _timing(section, rows[timed])
         seconds, likelihood = by_repeat(rows, "seconds"), by_repeat(rows, "log-likelihood")
         if LAND_PULLBACK.name in seconds:
@@ -27,7 +28,7 @@ def main(out: Path, study: StudyRun, mixtures: Sequence[Path], timings: Sequence
         if LAND_ALL.name in seconds:
             points = by_repeat(rows, "points")[LAND_ALL.name].max()
             section.finding(
-                f"A LAND mixture on all {number(points)} codes, unquantised, takes "
+                f"A LAND mixture on all {number(points)} codes takes "
                 f"{span(seconds[LAND_ALL.name])} s. Its test log-likelihood is "
                 f"{number(likelihood[LAND_ALL.name].mean())}, and the GMM's on the same codes "
                 f"{number(likelihood[GMM_ALL.name].mean())}."
@@ -65,14 +66,14 @@ def _timing(section: SectionWriter, rows: pd.DataFrame) -> None:
     section.table(
         "speed",
         in_percent(table, ["failed", "SciPy failed", "median gap of Logs"]),
-        "The conformal fit on quantised codes, on one CPU thread, mean ± SD over repeats; the last "
+        f"{spread_of(rows)}The conformal fit on k-means centres, on one CPU thread; the last "
         "three measures are in per cent. SciPy's time is an estimate: it solved a random sample of "
         "every round's pairs from the same starting curves, at the authors' tolerance of "
         f"{section.study.settings['paper_tolerance']}, and each round's time was scaled up. It works "
         "in float64, and latentbench's solver in float32. The paper reports 10 minutes.",
     )
-    ours, ratio = (by_repeat(rows, m)["timing"] for m in ("seconds", "speed-up"))
+    ours, ratio = (by_repeat(rows, m)[TIMING] for m in ("seconds", "speed-up"))
     section.finding(
-        f"The conformal fit on quantised codes takes {span(ours)} s, an estimated {span(ratio)}× "
+        f"The paper's conformal fit takes {span(ours)} s, an estimated {span(ratio)}× "
         "faster than the same fit on SciPy's solver."
     )

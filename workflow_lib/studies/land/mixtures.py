@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,12 @@ from workflow_lib import geometry
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.clusters import matched_f1
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.methods import is_failure, own_code
 from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.runtime import progress
-from workflow_lib.studies.land.settings import CLASSIFIER, NEIGHBOURS, Fit, MixtureSettings
+from workflow_lib.studies.land.settings import CLASSIFIER, LAND, NEIGHBOURS, Fit, MixtureSettings
+from workflow_lib.studies.land.timing import Round, recording
+from workflow_lib.studies.shared.own_metric import load_metric
 
 MOST_COMPONENTS = 8  # that BIC chooses from
 MARGIN = 0.15  # of the figures' grid around the codes
@@ -41,13 +45,17 @@ class Mixture:
     # Points (n, d) -> log πₖ pₖ against dz (n, K), the log volume in it (n,), and doubts (n,).
     evaluate: Callable[[Tensor], tuple[np.ndarray, np.ndarray, np.ndarray]]
     measures: dict[str, float]
+    rounds: list[Round] = field(default_factory=list)  # the paper's conformal fit keeps them
 
 
-def training_points(codes: Tensor, centres: int | None, seed: int) -> Tensor:
-    """k-means centres, unweighted as in the paper; the codes themselves if they are no more."""
-    if centres is None or len(codes.unique(dim=0)) <= centres:
+def training_points(codes: Tensor, fit: Fit, settings: MixtureSettings, seed: int) -> Tensor:
+    """All codes, a random sample, or k-means centres, which are unweighted as in the paper."""
+    if fit.points == "sample":
+        return codes[np.random.default_rng(seed).permutation(len(codes))[: settings.sample]]
+    if fit.points == "all" or len(codes.unique(dim=0)) <= settings.centres:
         return codes
-    return torch.from_numpy(KMeans(centres, random_state=seed).fit(codes.numpy()).cluster_centers_)
+    centres = KMeans(settings.centres, random_state=seed).fit(codes.numpy()).cluster_centers_
+    return torch.from_numpy(centres)
 
 
 def count_components(space: LatentSpace, settings: MixtureSettings, seed: int) -> int:
@@ -80,15 +88,16 @@ def fit_gmm(points: Tensor, components: int, seed: int) -> Mixture:
 
 
 def fit_lands(
-    space: LatentSpace,
+    metric: geometry.Metric,
     points: Tensor,
     components: int,
     fit: Fit,
     settings: MixtureSettings,
     seed: int,
 ) -> Mixture:
-    metric, began = space.metrics[str(fit.metric)], time.process_time()
-    options: dict[str, Any] = {}
+    began = time.process_time()
+    rounds: list[Round] = []
+    options: dict[str, Any] = {"solver": recording(rounds)} if fit == LAND else {}
     if fit.metric == "pull-back":
         options["max_elements"] = settings.pullback_elements
     with warnings.catch_warnings(action="ignore", category=geometry.ConvergenceWarning):
@@ -97,6 +106,7 @@ def fit_lands(
             points,
             components,
             volume=fit.volume,
+            goal=fit.goal,
             nodes=settings.nodes,
             steps=settings.steps,
             seed=seed,
@@ -104,6 +114,7 @@ def fit_lands(
         )
     measures = {
         "seconds": time.process_time() - began,
+        "exponent": land.exponent,
         "mass error": land.error,
         "unconverged in fit": land.unconverged,
         "fit converged": land.converged,
@@ -112,11 +123,12 @@ def fit_lands(
     def evaluate(z: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         joint, doubtful = land.log_joint(z)
         volume = torch.cat([metric.log_magnification(part) for part in z.split(1024)])
-        return joint.double().numpy(), (volume * land.riemannian).numpy(), doubtful.numpy()
+        return joint.double().numpy(), (volume * land.exponent).numpy(), doubtful.numpy()
 
     curves = land.principal_geodesics(DEVIATIONS, CURVE_STEPS).numpy()
     peaks = (land.weights.log() - land.log_normalisers).numpy()
-    return Mixture(land.weights.numpy(), land.means.numpy(), curves, peaks, evaluate, measures)
+    weights, means = land.weights.numpy(), land.means.numpy()
+    return Mixture(weights, means, curves, peaks, evaluate, measures, rounds.copy())
 
 
 def agreement(labels: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
@@ -163,10 +175,12 @@ def compare(
     settings: MixtureSettings,
     seed: int,
     drawn: bool,
+    own: Mapping[str, Path] | None = None,
 ) -> dict[Fit, Mixture]:
     """Add each fit's rows, and return the mixtures that could be fitted.
 
-    If `drawn` and d = 2, save each one's density on a grid as `<index>.npz`.
+    If `drawn` and d = 2, save each one's density on a grid as `<index>.npz`. `own` are the
+    files of the user's metrics, by name.
     """
     test = test.take(np.random.default_rng(seed).permutation(len(test))[: settings.test_points])
     codes, components = (
@@ -187,29 +201,35 @@ def compare(
             out / "plane.npz", grid=grid, regions=regions, codes=space.codes, labels=space.labels
         )
     fitted: dict[Fit, Mixture] = {}
-    for index, fit in enumerate(progress(fits, "mixtures")):
-        points = training_points(space.codes, settings.centres if fit.quantised else None, seed)
-        try:
-            mixture = (
-                fit_lands(space, points, components, fit, settings, seed)
-                if fit.metric
-                else fit_gmm(points, components, seed)
-            )
-        except (ValueError, torch.linalg.LinAlgError) as error:
-            rows.fail(fit.name, str(error))
-            continue
-        fitted[fit] = mixture
-        order, gap = matched(mixture, next(iter(fitted.values())))
-        measures: dict[str, float] = {"points": len(points), "components": components}
-        measures |= score(mixture, space, test, codes)
+
+    def measured(fit: Fit, file: Path | None, saved: Path) -> dict[str, float]:
+        points, count = training_points(space.codes, fit, settings, seed), fit.times * components
+        if fit.metric is None:
+            mixture = fit_gmm(points, count, seed)
+        else:
+            metric = load_metric(file, space, seed) if file else space.metrics[fit.metric]
+            mixture = fit_lands(metric, points, count, fit, settings, seed)
+        order, gap = matched(mixture, next(iter(fitted.values()), mixture))
+        measures = {"points": len(points), "components": count} | score(mixture, space, test, codes)
         measures["shift of means"] = gap / space.codes.var(0).mean().sqrt().item()
-        if drawn:
-            joint = mixture.evaluate(grid.flatten(0, 1))[0]
+        if drawn and fit.times == 1:
+            joint, volume, _ = mixture.evaluate(grid.flatten(0, 1))
             measures["mass on grid"] = np.exp(joint).sum() * cell.prod().item()
-            arrays = {
-                name: getattr(mixture, name)[order] for name in ("weights", "means", "curves")
-            }
+            if riemannian := bool(fit.metric and fit.volume == "riemannian"):
+                joint = joint - np.nan_to_num(volume, nan=0, neginf=0)[:, None]
+            arrays = {name: vars(mixture)[name][order] for name in ("weights", "means", "curves")}
             joint = joint.T[order].reshape(-1, *grid.shape[:2]).astype(np.float32)
-            np.savez(out / f"{index}.npz", name=fit.name, joint=joint, **arrays)
-        rows.add(fit.name, measures)
+            np.savez(saved, name=fit.name, riemannian=riemannian, joint=joint, **arrays)
+        fitted[fit] = mixture
+        return measures
+
+    for index, fit in enumerate(progress(fits, "mixtures")):
+        file = (own or {}).get(fit.metric or "")
+        try:
+            with own_code(file) if file else nullcontext():
+                rows.add(fit.name, measured(fit, file, out / f"{index}.npz"))
+        except Exception as error:
+            if not (is_failure(error) or isinstance(error, ValueError)):  # such as a refused fit
+                raise
+            rows.fail(fit.name, str(error))
     return fitted

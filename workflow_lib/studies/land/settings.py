@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from workflow_lib.evaluation.settings import MetricName
 from workflow_lib.settings import Settings
 
 NEIGHBOURS = 21  # of the classifier that draws the true clusters (metric paper, Fig. 13)
 CLASSIFIER = f"{NEIGHBOURS}-NN"
+TIMING = "timing"  # the method of the rows that set a fit beside SciPy's solver
 
 
 class MixtureSettings(Settings):
@@ -18,7 +18,10 @@ class MixtureSettings(Settings):
         None, description="Null for one a class or, without classes, the GMM's best BIC"
     )
     centres: PositiveInt = Field(120, description="k-means centres that quantise the codes")
-    nodes: int = Field(2048, ge=128, description="Quadrature nodes of each LAND normaliser")
+    sample: PositiveInt = Field(
+        2000, description="Random codes for the fits of density and clusters"
+    )
+    nodes: int = Field(2048, ge=128, description="First quadrature nodes of each LAND normaliser")
     steps: NonNegativeInt = Field(10, description="Most moves of the means in a stage of the fit")
     pullback_elements: int = Field(64, ge=8, description="Finest mesh of a pull-back geodesic")
     test_points: PositiveInt | None = Field(None, description="Test codes scored; null for all")
@@ -28,17 +31,31 @@ class MixtureSettings(Settings):
 class Fit(Settings):
     """One mixture: of Gaussians if it has no `metric`, else of LANDs."""
 
-    metric: MetricName | None = None
-    volume: Literal["riemannian", "euclidean"] = "riemannian"
-    quantised: bool = True
+    metric: str | None = None  # "conformal", "pull-back" or the name of a user's
+    volume: Literal["riemannian", "fitted"] = "riemannian"
+    goal: Literal["density", "clusters"] = "density"
+    points: Literal["centres", "sample", "all"] = "centres"
+    times: PositiveInt = 1  # as many components as the others have
 
     @property
     def name(self) -> str:
         parts = [f"LAND, {self.metric}" if self.metric else "GMM"]
-        parts += ["Euclidean volume"] * (self.volume == "euclidean")
-        return ", ".join(parts + ["all codes"] * (not self.quantised))
+        parts += ["fitted volume"] * (self.volume == "fitted")
+        parts += ["for clusters"] * (self.goal == "clusters")
+        parts += ["all codes"] * (self.points == "all")
+        return ", ".join(parts + [f"{self.times}× components"] * (self.times > 1))
 
 
-GMM, GMM_ALL = Fit(), Fit(quantised=False)
-LAND, LAND_ALL = Fit(metric="conformal"), Fit(metric="conformal", quantised=False)
-LAND_FLAT, LAND_PULLBACK = Fit(metric="conformal", volume="euclidean"), Fit(metric="pull-back")
+def best_fits(metric: str) -> list[Fit]:
+    """The LAND mixtures meant for density and for clusters."""
+    return [
+        Fit(metric=metric, volume="fitted", points="sample"),
+        Fit(metric=metric, goal="clusters", points="sample"),
+    ]
+
+
+GMM, LAND, LAND_PULLBACK = Fit(), Fit(metric="conformal"), Fit(metric="pull-back")  # the paper's
+GMM_ALL, GMM_LARGE = Fit(points="all"), Fit(points="all", times=3)
+LAND_ALL = Fit(metric="conformal", points="all")
+LAND_FITTED, LAND_CLUSTERS = best_fits("conformal")
+FITS = [GMM, LAND, GMM_ALL, LAND_FITTED, LAND_CLUSTERS, GMM_LARGE]  # in every repeat

@@ -6,7 +6,7 @@ the previous solution.
 """
 
 import time
-import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,36 +15,20 @@ from torch import Tensor
 
 from workflow_lib import geometry
 from workflow_lib.evaluation.solvers import MESH, collocate, spline_through
-from workflow_lib.studies.land.settings import MixtureSettings
 
 Round = tuple[geometry.Geodesics, Any, float]  # the solver's result, its start and its seconds
 
 
-def recorded_fit(
-    metric: geometry.Metric, points: Tensor, components: int, settings: MixtureSettings, seed: int
-) -> tuple[float, list[Round]]:
-    """The seconds of a fit, and its calls of the solver."""
-    rounds: list[Round] = []
+def recording(rounds: list[Round]) -> Callable[..., geometry.Geodesics]:
+    """`geodesic`, which also adds each of its calls to `rounds`."""
 
-    def recorded(*arguments: Any, **options: Any) -> geometry.Geodesics:
+    def solve(*arguments: Any, **options: Any) -> geometry.Geodesics:
         began = time.process_time()
         paths = geometry.geodesic(*arguments, **options)
         rounds.append((paths, options["initial"], time.process_time() - began))
         return paths
 
-    with warnings.catch_warnings(action="ignore", category=geometry.ConvergenceWarning):
-        geometry.fit_gaussians(points, components, seed)  # its imports are not timed
-        began = time.process_time()
-        geometry.fit_land(
-            metric,
-            points,
-            components,
-            nodes=settings.nodes,
-            steps=settings.steps,
-            seed=seed,
-            solver=recorded,
-        )
-    return time.process_time() - began, rounds
+    return solve
 
 
 def time_on_scipy(

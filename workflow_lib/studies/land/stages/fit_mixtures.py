@@ -9,7 +9,8 @@ from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.settings import Context
 from workflow_lib.studies.land.mixtures import compare
-from workflow_lib.studies.land.settings import Fit, MixtureSettings
+from workflow_lib.studies.land.settings import LAND, TIMING, Fit, MixtureSettings
+from workflow_lib.studies.land.timing import time_on_scipy
 
 
 def main(
@@ -20,7 +21,18 @@ def main(
     settings: MixtureSettings,
     context: Context,
     drawn: bool,
+    own: dict[str, Path] | None = None,
+    scipy_share: float = 0,
+    scipy_tolerance: float = 0.1,
 ) -> None:
+    """`own` are the files of the user's metrics. SciPy solves a share of the paper's fit again."""
     space, rows = LatentSpace.load(metrics, torch.float32), Rows(context)
-    compare(out, rows, space, Splits.load(data).test, fits, settings, int(context["seed"]), drawn)
+    test, seed = Splits.load(data).test, int(context["seed"])
+    fitted = compare(out, rows, space, test, fits, settings, seed, drawn, own)
+    if scipy_share and (land := fitted.get(LAND)):
+        exact = LatentSpace.load(metrics).metrics["conformal"]
+        seconds = land.measures["seconds"]
+        rows.add(
+            TIMING, time_on_scipy(seconds, land.rounds, exact, scipy_share, scipy_tolerance, seed)
+        )
     rows.save(out)

@@ -118,14 +118,16 @@ def mean(inputs: Inputs) -> Case:
 
 def land(inputs: Inputs) -> Case:
     """Three components. SciPy's time is estimated from a sample of each round's geodesics."""
-    from workflow_lib.studies.land.settings import MixtureSettings
-    from workflow_lib.studies.land.timing import recorded_fit, time_on_scipy
+    from workflow_lib.studies.land.mixtures import fit_lands
+    from workflow_lib.studies.land.settings import LAND, MixtureSettings
+    from workflow_lib.studies.land.timing import time_on_scipy
 
     metric, exact, points, _ = _space(inputs)
     fits = []
 
     def ours() -> Clocked:
-        fits.append(recorded_fit(metric, points, 3, MixtureSettings(), inputs.seed))
+        fit = fit_lands(metric, points, 3, LAND, MixtureSettings(), inputs.seed)
+        fits.append((fit.measures["seconds"], fit.rounds))
         return Clocked(fits[-1][0], None)
 
     theirs = cache(lambda: time_on_scipy(*fits[-1], exact, 0.004, 0.1, inputs.seed))
