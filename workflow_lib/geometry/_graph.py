@@ -65,7 +65,8 @@ class LatentGraph:
             raise ValueError(
                 f"`codes` have d = {self.nodes.shape[1]}, but the points {start.shape[1]}"
             )
-        here, goal = (chunked(self._entry, len(self.nodes), points)[0] for points in (start, end))
+        distinct, rows = torch.cat([start, end]).unique(dim=0, return_inverse=True)  # ends repeat
+        here, goal = chunked(self._entry, len(self.nodes), distinct)[0][rows].view(2, -1)
         route, arrived = [start], [torch.zeros_like(goal, dtype=torch.bool)]
         while not arrived[-1].all():
             here = self._towards[goal, here]

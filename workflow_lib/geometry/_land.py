@@ -141,9 +141,7 @@ class LandMixture:
         paths = solve_from(self.solver, self.means, ends)
         logs = paths.log.view_as(ends).double()
         values = -0.5 * ((logs @ self.covariances.inverse()) * logs).sum(2)
-        return values.nan_to_num(-torch.inf, -torch.inf, -torch.inf), paths.converged.view_as(
-            values
-        )
+        return values.nan_to_num(-torch.inf, -torch.inf, -torch.inf), paths.settled.view_as(values)
 
     def _checked(self, points: Tensor) -> Tensor:
         joint, flags = self.log_joint(points)

@@ -81,7 +81,7 @@ def fit_land(
     generator = torch.Generator().manual_seed(seed)
     rows = torch.randperm(n, generator=generator)[: max(SUBSET, 50 * components * d)]
     shares, members = _shares(metric, points, components, goal, seed)
-    bound = bind(solver, metric, points[rows], {"tolerance": 0.05} | options)
+    bound = bind(solver, metric, points[rows], {"tolerance": 0.05, "order": 2} | options)
     land = start(metric, bound, EXPONENTS[volume], points[rows], shares[:, rows])
     fewest = NODES_A_PARAMETER * d * (d + 3) // 2
     stages = [
@@ -178,7 +178,7 @@ def _fitted(
 
     allowed = torch.cat([stage.members, torch.ones_like(log_weights, dtype=torch.bool)], 1)
     paths, logs = solved(means, allowed, None)
-    converged = allowed.index_put((allowed,), paths.converged)
+    converged = allowed.index_put((allowed,), paths.settled)
     require_reached(logs[:, :n])
     slopes = (-whitening @ first @ units)[:, None].expand(-1, ends.shape[1], -1, -1)
     identity = torch.eye(d).to(units).expand(k, -1, -1)
@@ -204,7 +204,7 @@ def _fitted(
         model = model.taught(moves, found)
         model, taken = model.improved_by(replace(planned, logs=found).maximised()[0])
         means = torch.where(taken[:, None], moved, means)
-        flags = converged.index_put((live,), paths.converged)
+        flags = converged.index_put((live,), paths.settled)
         converged = torch.where(taken[:, None], flags, converged)
         radii = torch.where(
             taken & (model.value() - before > POOR * promise), radii, SHRINK * radii

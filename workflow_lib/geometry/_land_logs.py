@@ -32,7 +32,7 @@ def bind(solver: Solver, metric: Metric, points: Tensor, options: dict[str, Any]
         if graph is None:
             return solver(metric, start, end, initial=None, codes=codes, **options)
         paths = solver(metric, start, end, initial=graph.routes(start, end), **options)
-        if not len(rows := (~paths.converged).nonzero()[:, 0]):
+        if not len(rows := (~paths.settled).nonzero()[:, 0]):
             return paths
         again = solver(metric, start[rows], end[rows], initial=None, **options)
         shorter = again.length < paths.length[rows].nan_to_num(torch.inf)

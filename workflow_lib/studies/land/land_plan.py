@@ -124,7 +124,7 @@ STUDY = Study(
                 "nodes": 512,
                 "steps": 2,
                 "test_points": 150,
-                "resolution": 28,
+                "resolution": 24,
             },
             "all_codes": 0,
             "scipy_share": 0.005,

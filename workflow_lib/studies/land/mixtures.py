@@ -30,7 +30,7 @@ from workflow_lib.studies.land.timing import Round, recording
 from workflow_lib.studies.shared.own_metric import load_metric
 
 MOST_COMPONENTS = 8  # that BIC chooses from
-MARGIN = 0.15  # of the figures' grid around the codes
+MARGIN = 0.08  # of the figures' grid around the codes
 DEVIATIONS, CURVE_STEPS = 2.0, 41  # each principal curve spans ± this many SD
 
 
