@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_cloud
+from workflow_lib.geometry._batches import as_cloud, plain
 from workflow_lib.geometry._exp import exp
 from workflow_lib.geometry._land_logs import Solver, solve_from
 from workflow_lib.geometry._mean import ConvergenceWarning
@@ -45,7 +45,7 @@ class LandMixture:
         """The standard error of the density's total mass."""
         return (self.weights * self.errors).norm().item()
 
-    @torch.no_grad()
+    @plain()
     def log_joint(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """log πₖ pₖ(z) (n, K) at `points` (n, d), and which of them (n,) are in doubt.
 
@@ -71,7 +71,7 @@ class LandMixture:
         """Each component's share in the density: (n, d) -> (n, K)."""
         return self._checked(points).softmax(1)
 
-    @torch.no_grad()
+    @plain()
     def sample(self, count: int, seed: int = 0) -> tuple[Tensor, Tensor]:
         """Draws (count, d) and their components (count,), by importance resampling.
 
@@ -87,7 +87,7 @@ class LandMixture:
         chosen = chosen.to(nodes.device)
         return nodes.flatten(0, 1)[chosen], chosen // proposals
 
-    @torch.no_grad()
+    @plain()
     def principal_geodesics(self, deviations: float = 2.0, steps: int = 41) -> Tensor:
         """Curves (K, d, steps, d) through each mean, from −`deviations` to +`deviations` SD.
 
@@ -113,7 +113,7 @@ class LandMixture:
         nodes, log_weights = map(torch.stack, zip(*drawn, strict=True))
         return nodes, log_weights
 
-    @torch.no_grad()
+    @plain()
     def normalised(self, nodes: int, seed: int = 0) -> "LandMixture":
         """The same mixture, with each C and its error estimated on that many fresh nodes.
 

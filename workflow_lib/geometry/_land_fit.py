@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry._batches import as_cloud
+from workflow_lib.geometry._batches import as_cloud, plain
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
 from workflow_lib.geometry._land import LandMixture, in_doubt
 from workflow_lib.geometry._land_logs import Solver, bind, require_reached, select
@@ -41,7 +41,7 @@ class _Stage:
     radius: float
 
 
-@torch.no_grad()
+@plain()
 def fit_land(
     metric: Metric,
     points: Tensor,
