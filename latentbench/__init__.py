@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from latentbench import geometry, models
+    from workflow_lib.augmentation.comparison import compare_augmentation
     from workflow_lib.data import DataError, DataWarning, load
 
-__all__ = ["DataError", "DataWarning", "geometry", "load", "models"]
+__all__ = ["DataError", "DataWarning", "compare_augmentation", "geometry", "load", "models"]
 
 _HOMES = {
     "DataError": "workflow_lib.data",
     "DataWarning": "workflow_lib.data",
+    "compare_augmentation": "workflow_lib.augmentation.comparison",
     "load": "workflow_lib.data",
 }
 

@@ -8,12 +8,13 @@ import torch
 
 from workflow_lib import geometry
 from workflow_lib.augmentation.arms import training_set
-from workflow_lib.augmentation.classifiers import CLASSIFIERS, NETWORKS
-from workflow_lib.augmentation.generators import latents_of
+from workflow_lib.augmentation.classifiers import NETWORKS
+from workflow_lib.augmentation.fitting import fit_network
 from workflow_lib.augmentation.settings import WARPS, Arm, Changes, NetworkSettings
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
 from workflow_lib.models import catalogue
+from workflow_lib.models.samplers import draw_latents
 from workflow_lib.models.settings import ModelSettings, TrainingSettings
 from workflow_lib.models.trainer import train_stack
 from workflow_lib.models.vae import VAE
@@ -39,7 +40,9 @@ def test_replayed_training_equals_the_cpu_s(name, stack, tmp_path):
     checkpoint = Checkpoint(tmp_path / "c", 0)
     losses = train_stack(there, xs, settings, seeds, device=GPU, checkpoint=checkpoint)
     np.testing.assert_allclose(losses, expected, rtol=1e-5)
-    z, _ = latents_of(there[0], xs[0], 5, 0)
+    z, _ = draw_latents(
+        there[0], xs[0], 5, "geometry" if parts.posterior == "riemannian" else "prior"
+    )
     torch.testing.assert_close(there[0].decode(z).cpu(), here[0].decode(z.cpu()), atol=1e-4, rtol=0)
 
 
@@ -50,7 +53,7 @@ def test_a_classifier_learns_and_its_weights_give_the_cpu_s_outputs(name, shape)
     x = (0.5 * torch.rand(40, *shape).numpy() + 0.4 * y.reshape(-1, *[1] * len(shape))).astype("f")
     settings = NetworkSettings(steps=150, batch_size=8, learning_rate=0.003, checks=2, depth=10)
     data = training_set(Arm(method=WARPS, count=5), Samples(x, y), {}, Changes(), 0)
-    fitted = CLASSIFIERS[name](data, settings, 0, GPU, Samples(x, y))
+    fitted = fit_network(NETWORKS[name], data, settings, 0, GPU, Samples(x, y))
     assert (fitted(x) == y).all()
     expected = copy.deepcopy(fitted.network).cpu()(torch.from_numpy(x))
     torch.testing.assert_close(fitted.logits(x).cpu(), expected, atol=0.1, rtol=0.05)

@@ -13,7 +13,7 @@ from pydantic import field_validator, model_validator
 
 from workflow_lib.settings import Settings
 
-Kind = Literal["metric", "solver", "prior", "model", "sampler", "classifier"]
+Kind = Literal["metric", "solver", "prior", "model", "sampler", "classifier", "generator"]
 
 
 class MethodError(Exception):

@@ -3,6 +3,7 @@
 import gzip
 import math
 import zipfile
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,34 +13,38 @@ from torch import nn
 
 from workflow_lib.augmentation import generators, morphs, warps
 from workflow_lib.augmentation.arms import training_set
-from workflow_lib.augmentation.classifiers import CLASSIFIERS
-from workflow_lib.augmentation.draws import Draw, draw
+from workflow_lib.augmentation.classifiers import offsets
+from workflow_lib.augmentation.dealing import TEST, TRAIN, VALIDATION
+from workflow_lib.augmentation.draws import draw
 from workflow_lib.augmentation.fitting import fit_network
-from workflow_lib.augmentation.generators import Record, Synthetic, synthesise
-from workflow_lib.augmentation.memorisation import memorisation
+from workflow_lib.augmentation.folds import folds_of
+from workflow_lib.augmentation.generators import Synthetic, synthesise
 from workflow_lib.augmentation.provenance import LeakError, digests
-from workflow_lib.augmentation.scoring import accuracies, score
+from workflow_lib.augmentation.scoring import Scorer
 from workflow_lib.augmentation.settings import (
     BASELINE,
     BASIC,
     EXACT,
     LECTURE_RHVAE,
     MORPHS,
+    RHVAE,
     VAE,
     WARPS,
     Arm,
     BasicSettings,
     Changes,
+    ClassifierName,
     CNNSettings,
     DrawSettings,
     MorphSettings,
     NetworkSettings,
+    TransformSettings,
     Trial,
     WarpSettings,
 )
 from workflow_lib.data.readers import read_source
 from workflow_lib.data.splits import Samples, Splits
-from workflow_lib.evaluation.rows import Rows, read_rows
+from workflow_lib.evaluation.rows import Rows
 from workflow_lib.studies.augmentation.augmentation_plan import STUDY
 
 CPU = torch.device("cpu")
@@ -56,7 +61,12 @@ def levels(n, shape, seed):
 
 def small_draw(shape=(8, 8), seed=0, **settings):
     splits = Splits(levels(30, shape, 1), levels(10, shape, 2))
-    return draw(splits, DrawSettings(**{"per_class": 10} | settings), seed)
+    return folds_of(*draw(splits, DrawSettings(**{"per_class": 10} | settings), seed), 0)[0]
+
+
+def held(fold, part=TRAIN):
+    samples = fold.samples(part)
+    return Samples(np.asarray(samples.x), samples.y)
 
 
 def blobs(centres, shape):
@@ -69,12 +79,13 @@ def centre(x):
     return np.array([ndimage.center_of_mass(sample.numpy()) for sample in x])
 
 
-def scored(tmp_path, drawn, synthetic, arms, classifier="k-NN"):
-    rows = Rows({"dataset": "levels", "seed": 0})
-    trial = Trial(name="trial", classifier=classifier, network=SMALL, arms=arms)
-    score(rows, drawn, synthetic, [trial], Changes(), 0, CPU)
-    rows.save(tmp_path)
-    return read_rows([tmp_path])
+def scored(fold, synthetic, arms, classifier="k-NN", network=SMALL, rows=None):
+    rows, trial = (
+        rows or Rows({}),
+        Trial(name="trial", classifier=classifier, network=network, arms=arms),
+    )
+    Scorer(fold, synthetic, Changes(), CPU).score(rows, [trial])
+    return rows.table()
 
 
 def test_emnist_is_upright_disjoint_and_the_same_from_the_archive(tmp_path):
@@ -99,60 +110,35 @@ def test_emnist_is_upright_disjoint_and_the_same_from_the_archive(tmp_path):
 
 def test_each_seed_draws_its_own_training_set_of_the_stated_sizes():
     first, again, other = (small_draw(seed=seed) for seed in (0, 0, 1))
-    assert np.bincount(first.train.y)[[2, 5, 8]].tolist() == [8, 8, 8]
-    assert (len(first.validation), len(first.test)) == (6, 30)
-    assert digests(first.train.x) == digests(again.train.x) != digests(other.train.x)
-    unbalanced = small_draw(per_class=20, least_share=0.5)
-    assert sorted(np.unique(unbalanced.train.y, return_counts=True)[1]) == [8, 12, 16]
+    assert np.bincount(held(first).y).tolist() == [8, 8, 8]
+    assert (len(first.rows(VALIDATION)), len(first.rows(TEST))) == (6, 30)
+    assert digests(first.stored) == digests(again.stored) != digests(other.stored)
+    assert sorted(np.bincount(held(small_draw(per_class=20, least_share=0.5)).y)) == [8, 12, 16]
 
 
 def test_a_development_draw_never_scores_on_the_test_file():
-    drawn = small_draw(development=40)
-    assert len(drawn.test) == 40
-    assert digests(drawn.test.x) <= digests(levels(30, (8, 8), 1).x)
+    tested = digests(held(small_draw(development=40), TEST).x)
+    assert len(tested) == 40 and tested <= digests(levels(30, (8, 8), 1).x)
 
 
 def test_a_draw_skips_repeated_samples_and_says_when_too_few_remain():
     pool = levels(8, (4,), 0)
     splits = Splits(pool.take(np.arange(48) % 24), pool.take(np.arange(9)))  # 5 a class are new
-    drawn = draw(splits, DrawSettings(per_class=5), 0)
-    assert digests(drawn.train.x) | digests(drawn.validation.x) == digests(pool.x[9:])
+    x, deal = draw(splits, DrawSettings(per_class=5), 0)
+    assert digests(x[deal.parts[0, 0] != TEST]) == digests(pool.x[9:])
     with pytest.raises(ValueError, match="class 2 has 5 distinct training samples"):
         draw(splits, DrawSettings(per_class=6), 0)
 
 
-def test_a_sample_in_two_splits_is_refused_whatever_its_label():
-    drawn = small_draw()
-    with pytest.raises(LeakError, match="train and validation splits share 1"):
-        Draw(drawn.train, drawn.test, Samples(drawn.train.x[:1].astype(float), np.array([8])))
-
-
-@pytest.mark.parametrize("split", ["validation", "test"])
-def test_a_generator_that_saw_held_out_samples_is_refused(tmp_path, split):
-    drawn = small_draw()
-    held = getattr(drawn, split)
-    tainted = Samples(np.r_[drawn.train.x, held.x[:1]], np.r_[drawn.train.y, held.y[:1]])
-    synthesise(tainted, 4, MorphSettings(iterations=1), 0, CPU).save(tmp_path)
+@pytest.mark.parametrize("part", [VALIDATION, TEST])
+def test_a_generator_that_saw_held_out_samples_is_refused(tmp_path, part):
+    fold = small_draw()
+    seen = digests(fold.stored) | digests(held(fold, part).x[:1])
+    Synthetic(held(fold), seen).save(tmp_path / "made")
     with pytest.raises(LeakError, match="saw 1 samples outside the training split"):
-        scored(tmp_path, drawn, {MORPHS: Synthetic.load(tmp_path)}, [])
-
-
-def test_a_generator_without_a_record_is_refused(tmp_path):
-    drawn = small_draw()
+        scored(fold, {MORPHS: Synthetic.load(tmp_path / "made")}, [])
     with pytest.raises(LeakError, match="no record"):
-        scored(tmp_path, drawn, {VAE: Synthetic(drawn.train, Record(seen=[]))}, [])
-
-
-def test_planted_copies_are_flagged_and_new_samples_are_not():
-    train, unseen, new = (levels(n, (50,), seed) for seed, n in enumerate((20, 50, 40)))
-    assert memorisation(new, train, unseen) == pytest.approx(
-        {"relative distance": 1, "copies": 0}, abs=0.03
-    )
-    new.x[:30] = train.x[:30] + np.random.default_rng(0).normal(0, 0.005, (30, 50))
-    assert memorisation(new, train, unseen)["copies"] == 30 / 120
-    assert memorisation(train, train, unseen) == pytest.approx(
-        {"relative distance": 0, "copies": 1}, abs=1e-5
-    )
+        scored(fold, {VAE: Synthetic(held(fold), set())}, [])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -203,7 +189,7 @@ def test_a_morph_moves_a_bump_instead_of_fading_it(shape):
 
 
 def test_each_arm_holds_what_it_says():
-    train, made = small_draw().train, levels(20, (8, 8), 3)
+    train, made = held(small_draw()), levels(20, (8, 8), 3)
 
     def read(**arm):
         data = training_set(Arm(**arm), train, {VAE: made}, Changes(), 0)
@@ -230,7 +216,7 @@ def test_every_arm_takes_the_same_steps_from_the_same_weights():
             )
             return network
 
-        fit_network(build, training_set(arm, small_draw().train, {}, Changes(), 0), SMALL, 0, CPU)
+        fit_network(build, training_set(arm, held(small_draw()), {}, Changes(), 0), SMALL, 0, CPU)
         return seen
 
     few, many = history(Arm(method=BASELINE)), history(Arm(method=WARPS, count=500))
@@ -238,45 +224,88 @@ def test_every_arm_takes_the_same_steps_from_the_same_weights():
     assert few[0] == many[0] and few[-1] != many[-1]
 
 
+def test_colour_is_warped_as_three_grey_images_with_one_warp():
+    x, settings = torch.rand(2, 7, 6, 3), WarpSettings()
+    planes = [warps.warp(x[..., c], settings, torch.manual_seed(1)) for c in range(3)]
+    torch.testing.assert_close(
+        warps.warp(x, settings, torch.manual_seed(1)), torch.stack(planes, -1)
+    )
+
+
+def test_aligned_images_get_slight_warps_and_varied_ones_whole_warps():
+    varied, settings = torch.rand(50, 8, 8), WarpSettings()
+    assert warps.adapted(settings, varied) == settings
+    assert warps.adapted(settings, varied[0] + 0.1 * varied).shift < 0.03 * settings.shift
+
+
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_each_mri_transform_changes_a_scan_and_none_leaves_it(shape):
+    x, none = torch.rand(2, *shape), {"bias": 0, "gamma": 1, "noise": 0, "degrees": 0, "stretch": 0}
+
+    def change(**sizes):
+        return (warps.scan_transforms(shape, TransformSettings(**sizes), 0)(x) - x).abs().max()
+
+    assert change(**none) < 1e-4
+    assert all(1e-3 < change(**{k: none[k] for k in none if k != name}) < 1 for name in none)
+
+
+def test_real_samples_fill_half_of_each_batch_and_set_the_normalisation():
+    train, made = held(small_draw()), levels(200, (8, 8), 3)
+    made = Samples(made.x + 5, made.y // 3)
+    data = training_set(Arm(method=VAE, count=200), train, {VAE: made}, Changes(), 0)
+    rows = data.order(30, 8, 0.5, np.random.default_rng(0)).reshape(30, 8)
+    assert ((rows < len(train)).sum(1) == 4).all() and len(set(rows.ravel())) == len(train) + 120
+    assert data.masses(0.5)[: len(train)].sum() == pytest.approx(0.5)
+
+    def build(shape, classes, settings):
+        return nn.Sequential(nn.Flatten(), nn.BatchNorm1d(64), nn.Linear(64, classes))
+
+    fair, pooled = (
+        fit_network(build, data, SMALL.model_copy(update={"real_share": share}), 0, CPU).network[1]
+        for share in (0.5, None)
+    )
+    np.testing.assert_allclose(fair.running_mean, train.x.mean(0).ravel(), atol=1e-6)
+    assert pooled.running_mean.min() > 4
+
+
+def test_real_samples_put_a_shifted_threshold_back():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [3000, 1000])
+    odds = 2 * rng.normal(2 * y - 1) + 3  # the true log-odds of equally common classes, plus 3
+    shift = offsets(np.column_stack([0 * odds, odds]), y)
+    assert shift[1] - shift[0] == pytest.approx(-3, abs=0.15)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (9, 8, 3)])
+@pytest.mark.parametrize("name", get_args(ClassifierName))
 def test_every_classifier_learns_separable_classes(name, shape):
-    drawn = small_draw(shape)
-    data = training_set(Arm(method=BASELINE), drawn.train, {}, Changes(), 0)
-    settings = SMALL.model_copy(update={"steps": 300 if name == "MLP" else 40, "hidden": 64})
+    settings = SMALL.model_copy(update={"steps": 200 if name == "MLP" else 30, "hidden": 64})
     settings = settings.model_copy(update={"cnn": CNNSettings(widths=(4, 8), dense=(), dropout=0)})
-    predict = CLASSIFIERS[name](data, settings, 0, CPU)
-    assert accuracies(predict, drawn.test, "test")["test accuracy"] == 100
+    rows = scored(small_draw(shape), {}, [Arm(method=BASELINE)], name, settings)
+    assert rows.set_index("measure").loc["test accuracy", "value"] == 100
 
 
-def test_balanced_accuracy_weighs_classes_equally():
-    samples = Samples(np.zeros((4, 1)), np.array([0, 0, 0, 1]))
-    result = accuracies(lambda x: np.zeros(len(x)), samples, "test")
-    assert result == {"test accuracy": 75, "test balanced accuracy": 50}
-
-
-@pytest.mark.parametrize("method", [VAE, LECTURE_RHVAE, EXACT, MORPHS])
+@pytest.mark.parametrize("method", [VAE, LECTURE_RHVAE, EXACT, RHVAE, MORPHS])
 def test_each_class_has_its_own_generator_and_a_seed_fixes_its_samples(method):
-    train = small_draw().train
-    settings = STUDY.at("smoke", {"training": {"epochs": 30, "learning_rate": 0.02}})
-    made, again = (synthesise(train, 12, settings.generator_of(method), 0, CPU) for _ in range(2))
+    fold, training = small_draw(), {"training": {"epochs": 30, "learning_rate": 0.02}}
+    recipe = STUDY.at("smoke", training | {"covering": training}).generator_of(method)
+    made, again = (synthesise(Rows({}), method, [fold], recipe, 12, CPU)[0] for _ in range(2))
     np.testing.assert_array_equal(made.samples.x, again.samples.x)
-    assert not made.record.failure
-    assert set(made.record.seen) == digests(train.x)
-    means = [np.median(made.samples.x[made.samples.y == label]) for label in (2, 5, 8)]
+    assert made.seen == digests(fold.stored)
+    means = [np.median(made.samples.x[made.samples.y == label]) for label in range(3)]
     assert means == pytest.approx([0.2, 0.5, 0.8], abs=0.12)
 
 
-def test_failures_become_rows_and_other_arms_still_run(tmp_path, monkeypatch):
-    def diverge(*arguments):
+def test_failures_become_rows_and_other_arms_still_run(monkeypatch):
+    def diverge(*arguments, **options):
         raise FloatingPointError("training diverged")
 
     monkeypatch.setattr(generators, "train_stack", diverge)
-    drawn, settings = small_draw((5,)), STUDY.at("smoke")  # a table: nothing to warp
-    made = {m: synthesise(drawn.train, 4, settings.generator_of(m), 0, CPU) for m in (VAE, MORPHS)}
+    fold, settings, rows = small_draw((5,)), STUDY.at("smoke"), Rows({})  # a table: nothing to warp
+    for method in (VAE, MORPHS):
+        assert synthesise(rows, method, [fold], settings.generator_of(method), 4, CPU) == []
     arms = [Arm(method=method, count=4) for method in (VAE, MORPHS, WARPS, BASELINE)]
-    rows = scored(tmp_path, drawn, made, arms)
-    reasons = rows[rows["measure"] == "not run"].set_index("method")["reason"]
+    table = scored(fold, {}, arms, rows=rows)
+    reasons = table[table["measure"] == "not run"].groupby("method")["reason"].first()
     assert reasons[VAE] == "training diverged"
     assert reasons[[MORPHS, WARPS]].str.contains("needs images or volumes").all()
-    assert rows.loc[rows["measure"] == "test accuracy", "value"].tolist() == [100]
+    assert table.loc[table["measure"] == "test accuracy", "value"].tolist() == [100]

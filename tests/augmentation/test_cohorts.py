@@ -8,34 +8,36 @@ import pytest
 import torch
 from scipy import stats
 
-from workflow_lib.augmentation import arms, views
+from workflow_lib.augmentation import arms, dealing, generators, scoring, views
 from workflow_lib.augmentation.arms import mixes, training_set
-from workflow_lib.augmentation.classifiers import CLASSIFIERS, classifier
 from workflow_lib.augmentation.cnn import CNN
-from workflow_lib.augmentation.cohorts import dealing
-from workflow_lib.augmentation.cohorts.dealing import SMALL, TEST, TRAIN, VALIDATION, read_people
-from workflow_lib.augmentation.cohorts.folds import load_folds
-from workflow_lib.augmentation.cohorts.generators import fit_generators, load_synthetic
-from workflow_lib.augmentation.cohorts.outcomes import Outcome, Population, chosen
-from workflow_lib.augmentation.cohorts.prediction import load_classifier
-from workflow_lib.augmentation.cohorts.scoring import FoldScorer
-from workflow_lib.augmentation.cohorts.search import inner_folds
-from workflow_lib.augmentation.cohorts.settings import SplitSettings
-from workflow_lib.augmentation.fitting import balanced_accuracy
+from workflow_lib.augmentation.dealing import SMALL, TEST, TRAIN, VALIDATION, read_people
+from workflow_lib.augmentation.design import SHORT_TRAINING
+from workflow_lib.augmentation.fitting import fit_network
+from workflow_lib.augmentation.folds import Place
+from workflow_lib.augmentation.generators import stored, synthesise
+from workflow_lib.augmentation.measures import BALANCED, Population
+from workflow_lib.augmentation.prediction import load_classifier
 from workflow_lib.augmentation.provenance import LeakError
+from workflow_lib.augmentation.results import Results, arm_of
+from workflow_lib.augmentation.scoring import Scorer
+from workflow_lib.augmentation.search import inner_folds
 from workflow_lib.augmentation.settings import (
     BASELINE,
-    LECTURE_RHVAE,
+    COVARIATES,
+    RHVAE,
     SHUFFLED,
     VAE,
     WARPS,
     Arm,
     Changes,
     NetworkSettings,
+    SplitSettings,
+    Trial,
 )
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.data.splits import Samples
-from workflow_lib.evaluation import neighbours
+from workflow_lib.evaluation.rows import Rows
 from workflow_lib.studies.mri.mri_plan import STUDY
 from workflow_lib.studies.speed.plain_cnn import plain_cnn
 
@@ -68,6 +70,10 @@ def deal(folder, seeds=(0, 1), **settings):
     dealt = dealing.deal(read_people(folder), x, SplitSettings(**settings), list(seeds))
     dealt.save(folder)
     return dealt
+
+
+def load_folds(folder, repeat=0, **more):
+    return Place(cohort=folder, deal=folder, repeat=repeat, **more).folds()
 
 
 def test_adni_s_numbers_give_the_lecture_s_splits_and_they_are_balanced(tmp_path):
@@ -124,26 +130,26 @@ def test_too_few_participants_are_named(tmp_path, sizes, message):
 
 def test_tables_are_filled_and_scaled_from_training_rows_alone(tmp_path):
     deal(cohort(tmp_path, shape=(3,)), standardise=True)
-    x, test = np.load(tmp_path / "x.npy"), load_folds(tmp_path, tmp_path, 0, "full")[0].rows(TEST)
+    x, test = np.load(tmp_path / "x.npy"), load_folds(tmp_path)[0].rows(TEST)
     x[test] += 1000
     x[::7, 0], x[:, 2] = np.nan, 4
     np.save(tmp_path / "x.npy", x)
-    train = np.asarray(load_folds(tmp_path, tmp_path, 0, "full")[0].samples(TRAIN).x)
+    train = np.asarray(load_folds(tmp_path)[0].samples(TRAIN).x)
     np.testing.assert_allclose(train.mean(0), 0, atol=1e-5)
-    np.testing.assert_allclose(train.std(0)[1:], [1, 0], atol=1e-5)
+    np.testing.assert_allclose(train.std(0)[1:], [1], atol=1e-5)
 
 
 def test_the_search_sees_only_training_participants(tmp_path):
-    dealt = deal(cohort(tmp_path))
-    fold = load_folds(tmp_path, tmp_path, 0, "full")[0]
-    inner = inner_folds(fold, dealt.groups, 3, 0)
+    deal(cohort(tmp_path))
+    fold = load_folds(tmp_path)[0]
+    inner = inner_folds(fold, 3, 0)
     assert sorted(np.concatenate([f.rows(VALIDATION) for f in inner])) == list(fold.rows(TRAIN))
     assert all(set(f.rows(TRAIN)) < set(fold.rows(TRAIN)) for f in inner)
 
 
 def test_the_search_has_no_more_folds_than_the_least_cohort_allows(tmp_path):
-    dealt = deal(cohort(tmp_path, (5, 5)))
-    inner = inner_folds(load_folds(tmp_path, tmp_path, 0, "full")[0], dealt.groups, 5, 0)
+    deal(cohort(tmp_path, (5, 5)))
+    inner = inner_folds(load_folds(tmp_path)[0], 5, 0)
     assert [sorted(fold.y[fold.rows(VALIDATION)]) for fold in inner] == [[0, 1]] * 3
 
 
@@ -173,6 +179,12 @@ def test_mixes_lie_between_two_samples_of_their_class():
     assert x[made.y == 1].mean() == pytest.approx(11, abs=0.1) and len(set(x)) > 400
 
 
+def test_smote_blends_only_near_samples():
+    x = np.r_[np.arange(6), 100 + np.arange(6)].astype(np.float32)[:, None]
+    made = np.asarray(mixes(Samples(x, np.zeros(12, int)), 300, 0, 5).x)
+    assert not ((made > 5) & (made < 100)).any() and len(np.unique(made)) > 250
+
+
 def test_a_classifier_resumes_to_the_same_weights(tmp_path):
     class Fatal(Checkpoint):
         def save(self, task, state):
@@ -181,11 +193,11 @@ def test_a_classifier_resumes_to_the_same_weights(tmp_path):
                 raise KeyboardInterrupt
 
     deal(cohort(tmp_path))
-    fold = load_folds(tmp_path, tmp_path, 0, "full")[0]
+    fold = load_folds(tmp_path)[0]
 
     def fit(checkpoint):
         data = training_set(Arm(method=WARPS, count=30), fold.samples(TRAIN), {}, Changes(), 0)
-        return CLASSIFIERS["CNN"](data, TINY, 0, CPU, fold.samples(VALIDATION), checkpoint).network
+        return fit_network(CNN, data, TINY, 0, CPU, fold.samples(VALIDATION), checkpoint).network
 
     with pytest.raises(KeyboardInterrupt):
         fit(Fatal(tmp_path / "c", 0))
@@ -193,58 +205,66 @@ def test_a_classifier_resumes_to_the_same_weights(tmp_path):
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
+RECIPE = STUDY.at("smoke", {"generator": {"scores": 8}}).generator_of(RHVAE)
+
+
+def generate(folder, count):
+    """Stored as for large scans: only the models and their latents."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(generators, "HELD_VALUES", 0)
+        made = synthesise(Rows({}), RHVAE, load_folds(folder), RECIPE, count, CPU, resume=folder)
+    for index, synthetic in enumerate(made):
+        synthetic.save(folder / str(index))
+    return folder
+
+
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):
-    folder = cohort(tmp_path_factory.mktemp("cohort"))
-    deal(folder, folds=2)
-    settings = STUDY.at("smoke", {"training": {"epochs": 3}}).generator_of(LECTURE_RHVAE)
-    scratch = tmp_path_factory.mktemp("scratch")
-    folds = load_folds(folder, folder, 0, "full")
-    fit_generators(folder / "made", folds, settings, 12, 0, CPU, scratch)
-    return folder
+    deal(folder := cohort(tmp_path_factory.mktemp("cohort")), folds=2)
+    return generate(folder, 12)
 
 
 def test_a_retry_with_other_room_on_the_device_does_not_trip_on_the_checkpoint(
     tmp_path, monkeypatch
 ):
     deal(cohort(tmp_path), folds=2)
-    settings, folds = STUDY.at("smoke").generator_of(VAE), load_folds(tmp_path, tmp_path, 0, "full")
     monkeypatch.setattr(Checkpoint, "due", lambda self: True)
-    first = fit_generators(tmp_path / "first", folds, settings, 4, 0, CPU, tmp_path)
-    monkeypatch.setattr(views.View, "fits", lambda self, device: True)
-    again = fit_generators(tmp_path / "again", folds, settings, 4, 0, CPU, tmp_path)
-    assert again["loss"] == pytest.approx(first["loss"], rel=1e-4)
+    recipe = RECIPE.model_copy(
+        update={"training": SHORT_TRAINING.model_copy(update={"epochs": 1, "stack": None})}
+    )
+    rows = Rows({})
+    for most in (0, 10**6):
+        monkeypatch.setattr(generators, "HELD_VALUES", most)
+        synthesise(rows, VAE, load_folds(tmp_path), recipe, 4, CPU, resume=tmp_path)
+    first, again = rows.table().query("measure == 'loss'")["value"]
+    assert again == pytest.approx(first, rel=1e-4)
 
 
-def score(folder, resume, arms, repeat=0, fit=CLASSIFIERS["CNN"]):
-    generators = {LECTURE_RHVAE: folder / "made"}
-    scorer = FoldScorer(fit, folder, folder, generators, Changes(), None, 0, CPU, resume)
-    return scorer.score(load_folds(folder, folder, repeat, "full"), [TINY] * 2, arms)
+def score(folder, resume, arms, repeat=0, classifier="CNN", **own):
+    rows, outcomes = Rows({}), []
+    trial = Trial(name=classifier, classifier=classifier, network=TINY, arms=arms, keep=True)
+    for fold in load_folds(folder, repeat, external=folder):
+        scorer = Scorer(fold, stored({RHVAE: folder}, fold.index), Changes(), CPU, own, resume)
+        outcomes += scorer.score(rows, [trial])
+    return Results(Population.tested(dealing.Deal.load(folder)), outcomes, rows.table(), "AB")
 
 
 def test_synthetic_samples_are_stored_as_latents_and_resemble_their_class(generated):
-    made = load_synthetic(generated / "made", 1, CPU).samples
-    assert made.x.shape == (24, 6, 5) and not list((generated / "made").rglob("x.npy"))
+    made = stored({RHVAE: generated}, 1)[RHVAE].samples
+    assert made.x.shape == (24, 6, 5) and not list((generated / "1").rglob("x.npy"))
     means = [np.asarray(made.x[made.y == label]).mean() for label in (0, 1)]
     assert means == pytest.approx([0.15, 0.5], abs=0.08)
 
 
-def test_arms_are_scored_once_and_the_best_network_is_kept(generated, tmp_path):
-    arms = [
-        Arm(method=BASELINE),
-        Arm(method=SHUFFLED),
-        Arm(method=LECTURE_RHVAE, count=12, real=False),
-    ]
-    outcomes, dealt = score(generated, tmp_path, arms), dealing.Deal.load(generated)
-    population = Population.tested(dealt)
-    real, shuffled, alone = (
-        population.right(0, chosen(outcomes, a.method, a.real, None)).mean() for a in arms
-    )
-    assert real == 100 and alone > 90 and shuffled < 85
-    assert score(generated, tmp_path, arms, fit=None) == outcomes  # nothing is trained again
-    x = np.load(generated / "x.npy")
-    assert load_classifier(tmp_path / "0.kept")(x).tolist() == outcomes[0].predicted["external"]
-    assert balanced_accuracy(np.array(outcomes[0].predicted["external"]), dealt.y) == 100
+def test_arms_are_scored_once_and_the_best_network_is_kept(generated, tmp_path, monkeypatch):
+    arms = [Arm(method=BASELINE), Arm(method=SHUFFLED), Arm(method=RHVAE, count=12, real=False)]
+    results = score(generated, tmp_path, arms)
+    real, shuffled, alone = results.table[BALANCED]
+    assert real == pytest.approx(100) and alone > 90 and shuffled < 85
+    monkeypatch.setattr(scoring, "fit_network", None)  # nothing is trained again
+    pd.testing.assert_frame_equal(score(generated, tmp_path, arms).table, results.table)
+    kept = load_classifier(tmp_path / "0.safetensors").scores(np.load(generated / "x.npy"))
+    np.testing.assert_allclose(kept, results.outcomes[0].scores["external"], atol=1e-5)
 
 
 def test_a_generator_of_another_fold_is_refused(generated, tmp_path):
@@ -253,64 +273,41 @@ def test_a_generator_of_another_fold_is_refused(generated, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("body", "failure"),
+    ("body", "failures"),
     [
-        ("LogisticRegression(C=100)", ""),
-        ("1 / 0", "ZeroDivisionError: division by zero (own.py, line 3)"),
+        ("LogisticRegression(C=100)", []),
+        ("1 / 0", ["ZeroDivisionError: division by zero (own.py, line 3)"]),
     ],
 )
-def test_a_user_s_classifier_gives_scores_or_a_reason(generated, tmp_path, body, failure):
+def test_a_user_s_classifier_gives_scores_or_a_reason(generated, tmp_path, body, failures):
     (file := tmp_path / "own.py").write_text(
         f"from sklearn.linear_model import LogisticRegression\ndef classifier(seed):\n  return {body}\n"
     )
-    outcome = score(generated, tmp_path, [Arm(method=BASELINE)], fit=classifier("own", file))[0]
-    assert (outcome.failure, outcome.validation) == (failure, -1 if failure else 100)
+    results = score(generated, tmp_path, [Arm(method=BASELINE)], classifier="mine", mine=file)
+    assert results.failures == failures
+    assert failures or results.level(arm_of("mine", BASELINE)).mean == pytest.approx(100)
 
 
-def test_each_fold_chooses_its_count_on_its_own_validation_set():
-    outcomes = [
-        Outcome(fold=fold, arm=Arm(method=LECTURE_RHVAE, count=count), validation=value)
-        for fold, values in enumerate([(90, 50, 50), (60, 70, 70)])
-        for count, value in zip((10, 20, 30), values, strict=True)
-    ]
-    assert {o.fold: o.arm.count for o in chosen(outcomes, LECTURE_RHVAE, True, None)} == {
-        0: 10,
-        1: 30,
-    }
+def test_the_covariate_model_sees_age_and_not_the_scans(tmp_path):
+    for age, (least, most) in ((np.r_[60:80, 85:100], (95, 101)), (np.full(35, 70), (0, 80))):
+        deal(cohort(tmp_path, age=age))
+        results = score(tmp_path, None, [Arm(method=BASELINE)], classifier=COVARIATES)
+        assert least < results.level(arm_of(COVARIATES, BASELINE)).mean < most
 
 
-@pytest.mark.parametrize("rows_each", [1, 4])
-def test_intervals_cover_the_truth_when_people_and_runs_both_vary(rows_each):
-    rng, covered, widths = np.random.default_rng(0), [], []
-    y, groups = np.repeat([0, 1], [40 * rows_each, 20 * rows_each]), np.arange(60).repeat(rows_each)
-    population = Population("test", y, groups, None)
-    for _ in range(400):
-        chance = 0.7 + 0.2 * rng.choice([-1, 1], 60)[groups] + rng.uniform(-0.08, 0.08, (4, 1))
-        _, low, high = population.interval(
-            100.0 * (rng.random(chance.shape) < chance), np.arange(2)
-        )
-        covered.append(low < 70 < high)
-        widths.append(high - low)
-    assert np.mean(covered) > 0.94 and np.mean(widths) < 30
-
-
-def test_no_more_is_read_at_once_from_a_cohort_ten_times_the_size(tmp_path, monkeypatch):
+def test_a_network_reads_no_more_at_once_from_a_cohort_ten_times_the_size(tmp_path, monkeypatch):
     reads, of = [], views.View.of
 
     def spy(x):
         view = of(x)
         return replace(view, source=lambda rows: reads.append(len(rows)) or view.source(rows))
 
-    monkeypatch.setattr(views.View, "of", spy)
-    for module, name in ((views, "COPIED_VALUES"), (neighbours, "CHUNK_VALUES")):
-        monkeypatch.setattr(module, name, 16 * 30)
     monkeypatch.setitem(arms.CHUNK_VALUES, "cpu", 16 * 30)
-    settings, most = STUDY.at("smoke").generator_of(LECTURE_RHVAE), []
     for size in (1, 10):
         (folder := tmp_path / str(size)).mkdir()
-        deal(cohort(folder, (40 * size, 30 * size)), folds=2, protocol="cross-validation")
-        folds = load_folds(folder, folder, 0, "full")
-        fit_generators(folder / "made", folds, settings, 20 * size, 0, CPU, folder)
-        score(folder, folder, [Arm(method=LECTURE_RHVAE, count=20 * size)])
-        most.append(max(reads))
-    assert most == [16, 16]
+        deal(cohort(folder, (60 * size, 50 * size)), folds=2, protocol="cross-validation")
+        generate(folder, 20 * size)
+        with monkeypatch.context() as patch:
+            patch.setattr(views.View, "of", spy)
+            score(folder, None, [Arm(method=RHVAE, count=20 * size)])
+    assert max(reads) <= 4 * TINY.batch_size

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from workflow_lib.augmentation.cohorts.prediction import probabilities
 from workflow_lib.augmentation.fitting import Stepper, _precision
+from workflow_lib.augmentation.prediction import probabilities
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.planning import plan_workflow

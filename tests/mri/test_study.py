@@ -13,8 +13,10 @@ import pytest
 from workflow_lib.mri.grids import crop_affine
 from workflow_lib.mri.settings import Simulation, Sizes
 from workflow_lib.mri.simulation import simulated_scans
+from workflow_lib.pipeline.config import Config
 from workflow_lib.pipeline.launch import launch
 from workflow_lib.planning import plan_workflow
+from workflow_lib.studies.mri.mri_plan import STUDY
 
 SIZES = Sizes(shape=(42, 52, 44))
 ADNI, AIBL = (
@@ -56,7 +58,8 @@ def study(tmp_path_factory):
         "predict": [folder / "aibl" / "subjects" / AIBL[0], folder / "broken.nii"],
         "splits": {"test_per_class": 3, "small": 3},
         "search": {"draws": 2, "jobs": 1, "widest": 4, "most_convolutions": 1},
-        "arms": {"warps": [], "mixes": []},
+        "arms": {"published": [4], "full": True},
+        "plain": ["logistic regression"],
         "preprocessing": {"keep_full": True, "full_shape": [12, 14, 12]},
         "full_dense": [3],
     }
@@ -74,9 +77,19 @@ def test_the_four_tables_stand_beside_the_lecture_s(study):
     assert len(claims) == 9 and set(claims["verdict"]) == {"inconclusive"}
 
 
+def test_gains_are_numbers_and_small_groups_are_not_described(study):
+    gains = pd.read_csv(study[2] / "tables" / "mri_gains.csv")
+    assert (gains[["AUC", "gain", "low", "high"]].dtypes == "float64").all()
+    assert gains["low"].isna().all() and set(gains["verdict"].dropna()) == {"cannot tell"}
+    assert {"age, sex and site", "logistic regression", "optimised CNN"} < set(gains["classifier"])
+    for name, size in (("demographics", "participants"), ("splits", "samples")):
+        table = pd.read_csv(study[2] / "tables" / f"mri_{name}.csv")
+        assert (table["age"].isna() == (table[size] < 5)).all() and (table[size] < 5).any()
+
+
 def test_only_the_local_folder_names_or_shows_participants(study):
     results = study[2]
-    shared = [*results.glob("*.*"), *(results / "tables").iterdir()]
+    shared = [*results.glob("[!.]*.*"), *(results / "tables").iterdir()]
     text = "".join(path.read_text() for path in shared)
     assert not any(name[4:] in text for name in ADNI + AIBL) and str(study[0]) not in text
     assert "<b>ADNI" not in (results / "report.html").read_text()
@@ -114,14 +127,24 @@ def test_an_external_cohort_that_overlaps_is_refused(study, tmp_path, names, see
 
 def test_the_paper_scale_plans_the_lecture_s_grid():
     jobs = plan_workflow({"scale": "paper", "studies": ["mri"]}).jobs.values()
-    arguments = [json.loads(job.arguments) for job in jobs if job.rule == "classify_cohort"]
+    arguments = [json.loads(job.arguments) for job in jobs if job.rule == "classify"]
     grid = Counter(
-        (own["trial"]["name"], own["size"], arm["method"], arm["count"])
+        (trial["name"], own["place"]["size"], arm["method"], arm["count"])
         for own in arguments
         if own["context"]["dataset"].endswith("1")
-        for arm in own["trial"]["arms"]
+        for trial in own["trials"]
+        for arm in trial["arms"] * (trial["classifier"] == "CNN")
         if arm["real"] and arm["method"] in ("baseline", "full resolution", "RHVAE published")
     )
     assert len(grid) == 4 * 8 and set(grid.values()) == {20}
     searches = [json.loads(job.arguments) for job in jobs if job.rule == "search_cnn"]
     assert sorted(draw for own in searches for draw in own["draws"]) == list(range(100))
+
+
+def test_the_default_scale_is_a_demonstration_only_on_the_simulated_cohort(study):
+    def settings(given):
+        return STUDY.configure(Config(settings={"mri": given}))
+
+    own = settings({"cohort": study[1]["cohort"]})
+    assert (own.repeats, own.preprocessing.shape) == (3, (42, 52, 44))
+    assert settings({}).repeats == 1 and settings({"repeats": 4}).repeats == 4

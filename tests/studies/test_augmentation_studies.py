@@ -5,18 +5,17 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from workflow_lib.augmentation.draws import Draw
-from workflow_lib.augmentation.selection import Gain, by_repeat, chosen
+from workflow_lib.augmentation.draws import draw
 from workflow_lib.augmentation.settings import (
     BASELINE,
     BASIC,
     LECTURE_RHVAE,
     MORPHS,
-    UNSEEN,
     VAE,
     WARPS,
+    DrawSettings,
 )
-from workflow_lib.data.splits import Samples
+from workflow_lib.data.splits import Samples, Splits
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.pipeline.config import Config
 from workflow_lib.report import writer
@@ -29,6 +28,7 @@ from workflow_lib.studies.augmentation import (
 from workflow_lib.studies.augmentation import augmentation_robustness_report as robustness_report
 from workflow_lib.studies.augmentation.exhibits import DrawRun
 from workflow_lib.studies.augmentation.published import published
+from workflow_lib.studies.augmentation.selection import Gain, by_repeat, chosen
 
 
 def planned(module, scale="reference", **changes):
@@ -41,15 +41,17 @@ def planned(module, scale="reference", **changes):
 def summarised(tmp_path, monkeypatch):
     """The section of a planned study whose arms score `accuracy(context, trial, arm)`."""
     monkeypatch.setattr(writer, "save_figure", lambda *arguments: None)
-    Draw(*(Samples(np.full((1, 2, 2), value), np.zeros(1)) for value in range(3))).save(tmp_path)
+    pool = Samples(np.arange(16, dtype="f").reshape(4, 2, 2), np.zeros(4, int))
+    x, deal = draw(Splits(pool, pool.take([0])), DrawSettings(per_class=3), 0)
+    np.save(tmp_path / "x.npy", x)
+    deal.save(tmp_path)
 
-    def summarise(module, arguments, accuracy):
+    def summarise(module, arguments, accuracy, collapsed=()):
         runs, rng = [], np.random.default_rng(0)
         for index, run in enumerate(arguments["runs"]):
             context, folder = run["context"], tmp_path / str(index)
             rows = Rows(context)
-            closeness = {"relative distance": 1, "copies": 0}
-            rows.add(UNSEEN, closeness, trial="generators", classifier="", real=False, count=0)
+            rows.add(LECTURE_RHVAE, {"collapsed": context["dataset"] in collapsed}, classifier="")
             for trial in run["scores"].arguments["trials"]:
                 for arm in trial.arms:
                     place = {"trial": trial.name, "classifier": trial.classifier}
@@ -116,15 +118,22 @@ def test_the_report_says_when_warps_win_and_judges_each_claim(summarised):
         return levels.get(arm.method, 91 + arm.count / 2000 - 5 * (not arm.real))
 
     section, claims = summarised(report, planned(augmentation), accuracy)
-    verdicts = {key: claim.verdict for key, claim in claims.items()}
-    for key in ("MNIST", "MNIST unbalanced", "Fashion", "beats_vae", "more_is_better"):
+    verdicts = {key.removeprefix("plain "): claim.verdict for key, claim in claims.items()}
+    for key in (
+        "tuned MNIST",
+        "MNIST",
+        "MNIST unbalanced",
+        "Fashion",
+        "beats_vae",
+        "more_is_better",
+    ):
         assert verdicts[key] == "reproduced"
     for key in ("beats_basic", "vae_like_basic", "alone_like_real", "alone_beats_vae"):
         assert verdicts[key] == "not reproduced"
     assert verdicts["EMNIST unbalanced"] == "inconclusive"  # the same gain, on other data
     assert "not run" not in verdicts.values()
     findings = " ".join(section.findings)
-    assert "Warps alone beat every VAE" in findings and "Fashion +4.0 (" in findings
+    assert "Warps alone beat every VAE" in findings and "Fashion, plain +4.0 (" in findings
     assert "Morphs with warps on MNIST" in findings
 
 
@@ -136,15 +145,25 @@ def test_a_failed_repeat_gives_no_verdict_and_a_winning_generator_is_named(summa
 
     section, claims = summarised(report, planned(augmentation), accuracy)
     assert section.failures == [f"{LECTURE_RHVAE}: diverged"]
-    assert claims["MNIST"].verdict == "reproduced"
-    assert claims["Fashion"].verdict == claims["beats_vae"].verdict == "inconclusive"
+    assert claims["plain MNIST"].verdict == "reproduced"
+    assert claims["plain Fashion"].verdict == claims["plain beats_vae"].verdict == "inconclusive"
     findings = " ".join(section.findings)
-    assert f"{LECTURE_RHVAE} in 1 of 3 repeats (dataset: Fashion)" in findings
+    assert f"{LECTURE_RHVAE} in 1 of 3 repeats (column: Fashion, plain)" in findings
     assert "A generator matches or beats the warps" in findings and "Warps alone" not in findings
 
 
+def test_a_collapsed_generator_is_named_and_settles_no_claim(summarised):
+    def accuracy(context, trial, arm):
+        return 90 + 5 * (arm.method == LECTURE_RHVAE)
+
+    section, claims = summarised(report, planned(augmentation), accuracy, ["Fashion"])
+    assert claims["tuned MNIST"].verdict == "reproduced"
+    assert claims["tuned Fashion"].verdict == claims["tuned beats_vae"].verdict == "inconclusive"
+    assert f"settle no claim: {LECTURE_RHVAE} (dataset: Fashion)" in " ".join(section.findings)
+
+
 def test_claims_about_arms_left_out_are_not_run(summarised):
-    none = {name: [] for name in ("basic", "vae", "published", "exact", "warps", "morphs")}
+    none = {name: [] for name in ("basic", "vae", "published", "exact", "rhvae", "warps", "morphs")}
     arguments = planned(augmentation, columns=["Fashion"], others=none)
     _, claims = summarised(report, arguments, lambda *_: 80)
     assert {claim.verdict for claim in claims.values()} == {"not run"}

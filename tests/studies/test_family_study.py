@@ -238,9 +238,9 @@ def test_the_section_is_written_even_if_every_model_diverges(run):
 
 def test_any_model_and_sampler_is_an_arm_of_the_augmentation_study(methods, run):
     pairs = [("WAE", "mixture"), ("my prior", "prior"), ("my model", "my sampler")]
-    arms = {name: [] for name in ("basic", "vae", "published", "exact", "warps", "morphs")}
+    arms = {name: [] for name in ("basic", "vae", "published", "exact", "rhvae", "warps", "morphs")}
     family = [{"model": model, "sampler": sampler, "counts": [5]} for model, sampler in pairs]
-    settings = {"mnist": arms | {"family": family}, "longer": arms}
+    settings = {"mnist": arms | {"family": family}, "longer": arms, "recipes": "tuned"}
     jobs = plan("augmentation", settings, methods)
     gains = pd.read_csv(run(jobs) / "tables" / "augmentation_gains.csv")
     assert list(gains["method"].unique()) == ["baseline", *map(", ".join, pairs)]
@@ -248,7 +248,10 @@ def test_any_model_and_sampler_is_an_arm_of_the_augmentation_study(methods, run)
     made = [job for job in jobs if job.rule == "synthesise"]
     assert json.loads(made[0].arguments)["settings"]["model"]["regulariser"] == "mmd"
     # Midpoints of 6 codes a class repeat, as no built-in sampler's draws would.
-    assert len(np.unique(Synthetic.load(Path(made[2].folder)).samples.x, axis=0)) <= 12
+    assert (
+        len(np.unique(np.asarray(Synthetic.load(Path(made[2].folder, "0")).samples.x), axis=0))
+        <= 12
+    )
 
 
 def test_a_users_classifier_joins_the_robustness_study(tmp_path):

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from workflow_lib.augmentation.own_data import comparable
 from workflow_lib.data import DataError, load
 from workflow_lib.data.own.data import Column, Data
 from workflow_lib.data.own.export import as_table, write_pictures
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.launch import launch
 from workflow_lib.planning import plan_workflow
-from workflow_lib.studies.own.cohort import comparable, in_user_units, save_cohort
 
 pytestmark = pytest.mark.filterwarnings("ignore::workflow_lib.data.DataWarning")
 RNG = np.random.default_rng(0)
@@ -70,8 +70,8 @@ def test_augmentation_keeps_subjects_whole_and_exports_the_users_columns(table):
     made, real = load(folder / "synthetic.csv", "kind"), load(**table)
     assert made.classes == real.classes and len(made) == 15
     assert made.features[:3] == real.features[:3] and (np.abs(made.x[:, :3] - 1050) < 80).all()
-    gains = pd.read_csv("results/tables/own_augmentation_my_data_gains.csv").set_index("arm")
-    assert gains.loc["real", "balanced accuracy"].startswith("100")
+    gains = pd.read_csv("results/tables/own_augmentation_my_data_gains.csv")
+    assert gains.loc[0, "balanced accuracy"] == 100
     assert set(gains["verdict"].dropna()) == {"cannot tell"}  # one repeat
 
 
@@ -80,8 +80,8 @@ def test_equal_rows_of_a_coarse_table_are_different_people(tmp_path, monkeypatch
     a, b = np.arange(80) % 2, np.arange(80) // 2 % 2
     pd.DataFrame({"a": a, "b": b, "kind": np.where(a & b, "ill", "well")}).to_csv("t.csv")
     run("own_augmentation", {"path": "t.csv", "label": "kind"}, {"tables": {"classifier": "k-NN"}})
-    gains = pd.read_csv("results/tables/own_augmentation_my_data_gains.csv").set_index("arm")
-    assert gains.loc["real", "balanced accuracy"].startswith("100")
+    gains = pd.read_csv("results/tables/own_augmentation_my_data_gains.csv")
+    assert gains.loc[0, "balanced accuracy"] == 100
 
 
 def test_planning_knows_images_from_tables(tmp_path):
@@ -90,8 +90,8 @@ def test_planning_knows_images_from_tables(tmp_path):
     (tmp_path / "a.idx").write_bytes(bytes([0, 0, 8, 3]) + np.array([4, 3, 3], ">u4").tobytes())
     for name, expected in {"flat.npy": "MLP", "deep.npz": "CNN", "a.idx": "CNN", "": "CNN"}.items():
         jobs = plan("own_augmentation", {"path": tmp_path / name}).jobs.values()
-        (job,) = (job for job in jobs if job.rule == "classify_cohort")
-        assert json.loads(job.arguments)["trial"]["classifier"] == expected
+        (job,) = (job for job in jobs if job.rule == "classify")
+        assert json.loads(job.arguments)["trials"][-2]["classifier"] == expected
     (tmp_path / "flat.npy").write_text("damaged")
     with pytest.raises(ConfigError, match=r"flat\.npy cannot be read"):
         plan("own_augmentation", {"path": tmp_path / "flat.npy"})
@@ -103,19 +103,38 @@ def test_a_class_of_two_is_left_out_and_a_large_one_is_cut():
     y = np.repeat([0, 1, 2], [2, 10, 60])
     data = comparable(dataset(np.zeros((72, 1)), y, np.arange(72) // 2), 5, 20, 0)
     assert data.classes == ["c1", "c2"] and np.bincount(data.y).tolist() == [10, 20]
-    assert "class 'c0'" in data.notes[0] and set(np.unique_counts(data.groups).counts) == {2}
+    assert "'c0'" in data.notes[0] and "c0" not in data.shared_notes[0]
+    assert set(np.unique_counts(data.groups).counts) == {2}
     with pytest.raises(DataError, match="two classes of at least 5"):
         comparable(dataset(np.zeros((12, 1)), y[:12]), 5, 20, 0)
     with pytest.raises(DataError, match="set `label`"):
         comparable(dataset(np.zeros((12, 1))), 5, 20, 0)
 
 
-def test_samples_return_to_the_users_units(tmp_path):
-    counts = RNG.poisson(np.exp(RNG.normal(0, 2, (10, 300)))).astype(float)
-    for x in (counts, RNG.normal(500, 90, (10, 4, 4, 4)).round(-2)):
-        save_cohort(dataset(x, np.arange(10) % 2), tmp_path)
-        assert (stored := np.load(tmp_path / "x.npy")).max() < 20
-        assert np.isclose(in_user_units(stored, tmp_path), x, 1e-4).mean() > 0.99
+def test_a_user_s_generator_and_samples_join_the_arms_against_a_fixed_test_set(table):
+    frame = pd.read_csv(table["path"], sep=";", decimal=",")
+    frame.assign(part=np.where(frame["who"] % 5, "train", "test")).to_csv("all.csv", index=False)
+    made = frame[frame["who"] % 5 > 0].drop(columns=["who", "id"])
+    made.assign(z1=made["z1"] + 0.5).iloc[:, ::-1].to_csv("made.csv", index=False)
+    Path("own.py").write_text(
+        "from sklearn.neighbors import KernelDensity\ngenerator = KernelDensity(bandwidth=0.1)\n"
+    )
+    real = table | {"path": "all.csv", "split": "part"}
+    config = {"scale": "smoke", "studies": ["own_augmentation"]}
+    config["datasets"] = {
+        "real": real,
+        "made": {"path": "made.csv", "label": "kind", "group": False},
+    }
+    config["methods"] = {"kernels": {"kind": "generator", "file": "own.py"}}
+    config["settings"] = {"own_augmentation": {"made_elsewhere": {"real": "made"}}}
+    for job in plan_workflow(config).jobs.values():
+        if job.rule != "reference":
+            launch(job.script, job.arguments, job.folder)
+    gains = pd.read_csv("results/tables/own_augmentation_real_gains.csv")
+    scores = gains[gains["classifier"] == "SVM"].set_index("arm")["balanced accuracy"]
+    assert scores[["real + kernels", "real + your samples"]].tolist() == [100, 100]
+    rows = pd.read_csv("results/local/own_augmentation/real/probabilities.csv")["row"]
+    assert rows.nunique() == 12
 
 
 def test_synthetic_rows_look_like_the_users():
@@ -144,7 +163,7 @@ def test_a_classifier_that_always_crashes_leaves_the_others_report(table):
     methods = {"mine": {"kind": "classifier", "file": "own.py"}}
     run("own_augmentation", two, {"tables": {"classifier": "k-NN"}}, methods=methods)
     page = Path("results/report.html").read_text()
-    assert "mine, full training set: the classifier gave no result" in page
-    assert "k-NN, full training set: real samples alone give" in page
+    assert "Some arms have no result from: mine" in page and "own.py, line 2" in page
+    assert "Cannot tell whether augmentation helps on" in page
     assert "Sensitivity is the accuracy on “well”" in page
-    assert "participant" not in page and "the search" not in page
+    assert "participant" not in page

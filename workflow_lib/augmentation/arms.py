@@ -10,19 +10,23 @@ import torch
 from torch import Tensor
 
 from workflow_lib.augmentation.settings import (
-    BASELINE,
     BASIC,
     MIXES,
+    NO_GENERATOR,
     REPEATED,
+    SMOTE,
+    TRANSFORMS,
     WARPS,
     Arm,
     Changes,
 )
 from workflow_lib.augmentation.views import View, tensor
-from workflow_lib.augmentation.warps import basic, warp
+from workflow_lib.augmentation.warps import adapted, basic, scan_transforms, warp
 from workflow_lib.data.splits import Samples
+from workflow_lib.methods import MethodError
 
 CHUNK_VALUES = {"cpu": 2**20, "cuda": 2**25}  # read and warped at once
+SMOTE_NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,47 @@ class Part:
 
 
 class TrainingSet:
-    """Parts laid end to end. Samples are read on demand, so a part may be a mapped file or a view."""
+    """Parts laid end to end. Samples are read on demand, so a part may be a mapped file or a view.
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self.parts, self.shape = parts, parts[0].samples.x.shape[1:]
+    The first part holds the real samples, if `real`. If `pooled`, the others are real ones too,
+    only moved, so the first part needs no share of its own.
+    """
+
+    def __init__(self, parts: Sequence[Part], real: bool = True, pooled: bool = False) -> None:
+        self.parts, self.shape, self.pooled = parts, parts[0].samples.x.shape[1:], pooled
         self.y = np.concatenate([part.samples.y[part.rows] for part in parts])
+        self.real = len(parts[0].rows) if real else 0  # their number
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def _raised(self, share: float | None) -> float:
+        """`share`, if the real samples would have less in a pool; else 0."""
+        return share if share and not self.pooled and 0 < self.real < share * len(self) else 0
+
+    def masses(self, share: float | None) -> np.ndarray:
+        """Each row's weight, summing to 1, if the real ones together have at least `share`."""
+        if not (share := self._raised(share)):
+            return np.full(len(self), 1 / len(self))
+        sizes = np.array([self.real, len(self) - self.real])
+        return np.repeat([share, 1 - share] / sizes, sizes)
+
+    def order(
+        self, steps: int, size: int, share: float | None, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The rows of `steps` batches, in shuffled passes. Real ones fill at least `share` of each."""
+
+        def passes(start: int, stop: int, width: int) -> np.ndarray:
+            count = math.ceil(steps * width / (stop - start))
+            rows = np.concatenate([rng.permutation(stop - start) for _ in range(count)])
+            return start + rows[: steps * width].reshape(steps, width)
+
+        if not (share := self._raised(share)):
+            return passes(0, len(self), size).ravel()
+        real = min(math.ceil(share * size), size - 1)
+        return np.hstack(
+            [passes(0, self.real, real), passes(self.real, len(self), size - real)]
+        ).ravel()
 
     def read(self, rows: np.ndarray, device: torch.device) -> Tensor:
         x, start = torch.empty((len(rows), *self.shape), device=device), 0
@@ -60,6 +97,14 @@ class TrainingSet:
         for start in range(0, len(rows), chunk):
             yield from self.read(rows[start : start + chunk], device).split(size)
 
+    def view(self) -> View:
+        read = partial(self.read, device=torch.device("cpu"))
+        return View(read, np.arange(len(self)), self.shape)
+
+
+def whole(samples: Samples) -> Part:
+    return Part(samples, np.arange(len(samples)))
+
 
 def per_class(samples: Samples, count: int) -> np.ndarray:
     """The first `count` rows of each class; a smaller class is repeated."""
@@ -68,42 +113,62 @@ def per_class(samples: Samples, count: int) -> np.ndarray:
     )
 
 
-def mixes(train: Samples, count: int, seed: int) -> Samples:
-    """`count` samples a class, each at a random place between two real ones of that class."""
-    rng, first = np.random.default_rng(seed), per_class(train, count)
-    second = np.concatenate(
-        [rng.choice(np.flatnonzero(train.y == label), count) for label in np.unique(train.y)]
-    )
-    shares = torch.from_numpy(rng.random(len(first))).view(-1, *[1] * (len(train.x.shape) - 1))
+def first(samples: Samples, count: int) -> Samples:
+    """At most `count` samples of each class."""
+    return samples.take(np.unique(per_class(samples, count)))
+
+
+def mixes(train: Samples, count: int, seed: int, neighbours: int | None = None) -> Samples:
+    """`count` samples a class, each at a random place between two real ones of that class.
+
+    With the second among the first's nearest `neighbours`, this is SMOTE (Chawla et al. 2002).
+    """
+    rng, pairs = np.random.default_rng(seed), []
+    for label in np.unique(train.y):
+        rows = np.flatnonzero(train.y == label)
+        one, other = rng.integers(len(rows), size=(2, count))
+        if neighbours:
+            x = tensor(train.x[rows]).flatten(1)
+            near = torch.cdist(x, x).fill_diagonal_(torch.inf).argsort(1).cpu().numpy()
+            other = near[one, rng.integers(min(neighbours, len(rows) - 1), size=count)]
+        pairs.append(rows[np.stack([one, other])])
+    start, end = np.hstack(pairs)
+    shares = torch.from_numpy(rng.random(len(start))).view(-1, *[1] * (len(train.x.shape) - 1))
 
     def read(rows: np.ndarray) -> Tensor:
-        start, end = tensor(train.x[first[rows]]), tensor(train.x[second[rows]])
-        return start.lerp(end, shares[rows].to(start))
+        x = tensor(train.x[start[rows]])
+        return x.lerp(tensor(train.x[end[rows]]), shares[rows].to(x))
 
-    return View(read, np.arange(len(first)), train.x.shape[1:]).labelled(train.y[first])
+    return View(read, np.arange(len(start)), train.x.shape[1:]).labelled(train.y[start])
 
 
 def training_set(
     arm: Arm, train: Samples, synthetic: Mapping[str, Samples], changes: Changes, seed: int
 ) -> TrainingSet:
     """What a classifier learns from in `arm`, given the real `train` and each generator's output."""
-    generator = torch.Generator().manual_seed(seed)
-    warped = partial(warp, settings=changes.warps, generator=generator)
-    parts = [Part(train, np.arange(len(train)))] if arm.real else []
-    if arm.method == BASIC:  # a fixed set, `count` times the real one's size
+    generator, method, warps = torch.Generator().manual_seed(seed), arm.method, changes.warps
+    moved = method == WARPS or arm.warped
+    if moved and warps.adapt:
+        warps = adapted(warps, tensor(first(train, 32).x))
+    warped = partial(warp, settings=warps, generator=generator)
+    parts = [whole(train)] if arm.real else []
+    if method == BASIC:  # a fixed set, `count` times the real one's size
         for _ in range(arm.count - 1):
             copy = basic(tensor(train.x), changes.basic, generator).cpu().numpy()
-            parts.append(Part(Samples(copy, train.y), np.arange(len(train))))
-    elif arm.method == REPEATED:
-        parts.append(Part(train, per_class(train, arm.count)))
-    elif arm.method == MIXES:
-        mixed = mixes(train, arm.count, seed)
-        parts.append(Part(mixed, np.arange(len(mixed))))
-    elif arm.method == WARPS or arm.warped:
-        parts.append(Part(train, per_class(train, arm.count), warped))
-    if arm.method not in (BASELINE, BASIC, WARPS, REPEATED, MIXES):
-        made = synthetic[arm.method]
+            parts.append(whole(Samples(copy, train.y)))
+    elif method in (MIXES, SMOTE):
+        neighbours = SMOTE_NEIGHBOURS if method == SMOTE else None
+        parts.append(whole(mixes(train, arm.count, seed, neighbours)))
+    elif method == TRANSFORMS:
+        transform = scan_transforms(train.x.shape[1:], changes.transforms, seed)
+        parts.append(Part(train, per_class(train, arm.count), transform))
+    elif moved or method == REPEATED:
+        parts.append(Part(train, per_class(train, arm.count), warped if moved else None))
+    if method not in NO_GENERATOR:
+        if (made := synthetic.get(method)) is None:
+            raise MethodError("its generator gave no samples")
         if (most := np.unique(made.y, return_counts=True)[1].min()) < arm.count:
-            raise ValueError(f"{arm.method} made {most} samples a class, not {arm.count}")
-        parts.append(Part(made, per_class(made, arm.count), warped if arm.warped else None))
-    return TrainingSet(parts)
+            raise ValueError(f"{method} made {most} samples a class, not {arm.count}")
+        rows = per_class(made, arm.count) if arm.count else np.arange(len(made))
+        parts.append(Part(made, rows, warped if arm.warped else None))
+    return TrainingSet(parts, arm.real, pooled=moved or method == BASIC)

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from workflow_lib.augmentation.narrow_norm import NarrowNorm
 from workflow_lib.augmentation.settings import NetworkSettings
-from workflow_lib.augmentation.warps import spatial_axes
+from workflow_lib.augmentation.warps import channels, spatial_axes, with_channels
 from workflow_lib.models.centring import Centring
 
+SMALL_IMAGE = 40 * 40
 _PARTS = {2: (nn.MaxPool2d, torch.channels_last), 3: (nn.MaxPool3d, torch.channels_last_3d)}
 
 
@@ -29,10 +30,14 @@ class CNN(nn.Module):
         pool, self.layout = _PARTS[axes]
         self.centring = Centring(*shape) if cnn.centred else nn.Identity()
         layers: list[nn.Module] = []
-        for before, after in pairwise((1, *cnn.widths)):
+        leap = cnn.stride or 1 + (math.prod(shape[:axes]) > SMALL_IMAGE)
+        first, shape = channels(shape), tuple(math.ceil(size / leap) for size in shape[:axes])
+        for before, after in pairwise((first, *cnn.widths)):
             for index in range(cnn.convolutions):
-                inputs = after if index else before
-                block = Convolution(axes, inputs, after, adn_ordering="N", norm="batch", bias=False)
+                inputs, stride = after if index else before, 1 if layers else leap
+                block = Convolution(
+                    axes, inputs, after, stride, adn_ordering="N", norm="batch", bias=False
+                )
                 if axes == 3:
                     block.set_submodule("adn.N", NarrowNorm(after))
                 layers.append(block)
@@ -48,4 +53,6 @@ class CNN(nn.Module):
         self.head = nn.Sequential(*head[:-1])
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.features(self.centring(x)[:, None].to(memory_format=self.layout)))
+        return self.head(
+            self.features(with_channels(self.centring(x)).to(memory_format=self.layout))
+        )

@@ -1,10 +1,10 @@
-"""DenseNet-BC (Huang et al. 2017) for images and volumes of one channel."""
+"""DenseNet-BC (Huang et al. 2017) for images and volumes."""
 
 import torch
 from torch import Tensor, nn
 
 from workflow_lib.augmentation.settings import NetworkSettings
-from workflow_lib.augmentation.warps import spatial_axes
+from workflow_lib.augmentation.warps import channels, spatial_axes, with_channels
 
 BLOCKS = 3
 BOTTLENECK = 4  # a layer's inner width, in units of the growth
@@ -29,14 +29,14 @@ class DenseNet(nn.Module):
         convolution, norm, pool, self.layout = _PARTS[spatial_axes(shape, "DenseNet")]
         growth, stride = settings.growth, settings.stride
 
-        def activate(channels: int) -> list[nn.Module]:
-            return [norm(channels), nn.ReLU(inplace=True)]
+        def activate(width: int) -> list[nn.Module]:
+            return [norm(width), nn.ReLU(inplace=True)]
 
         def convolve(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
             return convolution(inputs, outputs, size, stride, size // 2, bias=False)
 
         width, inner = 2 * growth, BOTTLENECK * growth
-        layers = [convolve(1, width, 2 * stride + 1, stride)]
+        layers = [convolve(channels(shape), width, 2 * stride + 1, stride)]
         for block in range(BLOCKS):
             if block:
                 # Pooling commutes with a 1 × 1 convolution, and is cheaper first.
@@ -51,5 +51,5 @@ class DenseNet(nn.Module):
         self.head = nn.Linear(width, classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        features = self.features(x[:, None].to(memory_format=self.layout))
+        features = self.features(with_channels(x).to(memory_format=self.layout))
         return self.head(features.mean(tuple(range(2, features.ndim))))

@@ -1,35 +1,13 @@
-"""One repeat's data: a small training set, with validation and test samples kept apart."""
+"""A draw: a small training set from a large data set, as one fold whose test set is given."""
 
-from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
-from workflow_lib.augmentation.provenance import check_disjoint, digest, digests
+from workflow_lib.augmentation.dealing import TEST, TRAIN, VALIDATION, Deal
+from workflow_lib.augmentation.provenance import digest, digests
 from workflow_lib.augmentation.settings import DrawSettings
-from workflow_lib.data.splits import Samples, Splits
-
-
-@dataclass(frozen=True)
-class Draw(Splits):
-    """Fit on `train`, choose on `validation`, report on `test`. They never share a sample.
-
-    The test samples are in random order, so that the first n are a fair sample of them.
-    """
-
-    validation: Samples
-
-    def __post_init__(self) -> None:
-        check_disjoint({name: samples.x for name, samples in vars(self).items()})
-
-    @staticmethod
-    def load_split(folder: Path, name: str) -> Samples:
-        return Samples(**np.load(folder / f"{name}.npz"))
-
-    @classmethod
-    def load(cls, folder: Path) -> "Draw":
-        return cls(*(cls.load_split(folder, name) for name in ("train", "test", "validation")))
+from workflow_lib.data.splits import Splits
 
 
 def class_sizes(classes: int, settings: DrawSettings, rng: np.random.Generator) -> np.ndarray:
@@ -38,8 +16,11 @@ def class_sizes(classes: int, settings: DrawSettings, rng: np.random.Generator) 
     return np.maximum(3, np.rint(shares * settings.per_class)).astype(int)
 
 
-def draw(splits: Splits, settings: DrawSettings, seed: int) -> Draw:
-    """A random `Draw`. Repeats of a drawn or a test sample in the training file are skipped."""
+def draw(splits: Splits, settings: DrawSettings, seed: int) -> tuple[np.ndarray, Deal]:
+    """The samples and their places. Repeats of a drawn or a test sample are skipped.
+
+    The test samples are in random order, so that the first n are a fair sample of them.
+    """
     rng, pool = np.random.default_rng(seed), splits.train
     taken = digests(splits.test.x)
 
@@ -69,4 +50,16 @@ def draw(splits: Splits, settings: DrawSettings, seed: int) -> Draw:
         test = splits.test.take(rng.permutation(len(splits.test)))
     if not len(test):
         raise ValueError("no sample is left to score on; lower per_class")
-    return Draw(pool.take(np.array(train)), test, pool.take(np.array(validation)))
+    drawn = pool.take(np.array(train + validation))
+    x, y = np.concatenate([drawn.x, test.x]), labels.searchsorted(np.r_[drawn.y, test.y])
+    parts = np.repeat([TRAIN, VALIDATION, TEST], [len(train), len(validation), len(test)])
+    rows, covariates = np.arange(len(y)), np.empty((len(y), 0))
+    return x, Deal(
+        parts[None, None],
+        y,
+        rows,
+        labels.astype(str),
+        np.array([seed]),
+        np.array(False),
+        covariates,
+    )

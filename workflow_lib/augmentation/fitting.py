@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from workflow_lib.augmentation.arms import TrainingSet
 from workflow_lib.augmentation.settings import NetworkSettings
@@ -20,7 +21,7 @@ from workflow_lib.models.replay import Replayed
 from workflow_lib.runtime import progress
 
 Build = Callable[[tuple[int, ...], int, NetworkSettings], nn.Module]  # shape, classes, settings
-CENTRING_SAMPLES = 64
+CENTRING_SAMPLES, NORMALISING_SAMPLES = 64, 256
 WARM_UP = 0.2  # share of the steps in which the learning rate rises
 
 
@@ -42,6 +43,9 @@ class Fitted:
         if not logits.isfinite().all():
             raise FloatingPointError("the classifier diverged; lower its learning_rate")
         return logits
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.logits(x).cpu().numpy()
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.labels[self.logits(x).argmax(1).cpu().numpy()]
@@ -120,11 +124,13 @@ def fit_network(
     The first weights depend on `seed` alone, so the arms of a repeat start alike. With
     `settings.checks`, the weights that score best on `validation` are kept; of equals, the last.
     """
-    labels, targets, sizes = np.unique(data.y, return_inverse=True, return_counts=True)
+    labels, targets = np.unique(data.y, return_inverse=True)
     size, rng = settings.batch_size, np.random.default_rng(seed)
     steps = math.ceil(settings.epochs * len(data) / size) if settings.epochs else settings.steps
-    epochs = math.ceil(steps * size / len(data))
-    order = np.concatenate([rng.permutation(len(data)) for _ in range(epochs)])[: steps * size]
+    order = data.order(steps, size, settings.real_share, rng)
+    sizes = np.bincount(targets, data.masses(settings.real_share))
+    fair = settings.real_share is not None and data.real
+    normalising = rng.permutation(data.real)[:NORMALISING_SAMPLES] if fair else np.arange(0)
     rates = np.interp(np.arange(steps) + 1, [0, WARM_UP * steps, steps + 1], [0, 1, 0])
     rates = settings.learning_rate * (rates if settings.cycle else np.ones(steps))
     checks = set(np.linspace(0, steps, settings.checks + 1)[1:].round().astype(int).tolist())
@@ -156,7 +162,10 @@ def fit_network(
         batches = islice(data.batches(order, size, device), done, None)
         for index, x in zip(progress(range(done, steps), "classifier steps"), batches, strict=True):
             step(x, answers[index], float(rates[index]))
-            if validation is not None and index + 1 in checks:
+            checked = validation is not None and index + 1 in checks
+            if checked or index + 1 == steps:
+                _normalise(network, data, normalising, size, device)
+            if validation is not None and checked:
                 if (score := balanced_accuracy(fitted(validation.x), validation.y)) >= best_score:
                     best, best_score = _copy(network), score
                 network.train()
@@ -172,6 +181,23 @@ def fit_network(
         network.load_state_dict(best)
     network.zero_grad()
     return fitted
+
+
+@torch.no_grad()
+def _normalise(
+    network: nn.Module, data: TrainingSet, rows: np.ndarray, size: int, device: torch.device
+) -> None:
+    """Give batch normalisation the statistics of `rows`, in place of a running mean's."""
+    norms = [layer for layer in network.modules() if isinstance(layer, _BatchNorm)]
+    if not (norms and len(rows)):
+        return
+    momenta = [norm.momentum for norm in norms]
+    for index, part in enumerate(np.array_split(rows, math.ceil(len(rows) / (4 * size)))):
+        for norm in norms:
+            norm.momentum = 1 / (index + 1)
+        network(data.read(part, device))
+    for norm, momentum in zip(norms, momenta, strict=True):
+        norm.momentum = momentum
 
 
 def _copy(network: nn.Module) -> State:

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from workflow_lib.augmentation.settings import MorphSettings
 from workflow_lib.augmentation.warps import resample, smooth_field, spatial_axes
+from workflow_lib.methods import MethodError
 
 LEARNING_RATE = 0.02  # of the registration, in coordinates that span [−1, 1]
 CHUNK_VALUES = 2**22
@@ -41,7 +42,8 @@ def morph(first: Tensor, second: Tensor, knots: Tensor, t: Tensor) -> Tensor:
 
 def morphs(x: Tensor, count: int, settings: MorphSettings, seed: int) -> Tensor:
     """`count` random morphs between similar samples of `x` (n, *shape), n ≥ 2."""
-    spatial_axes(tuple(x.shape[1:]), "a morph")
+    if spatial_axes(tuple(x.shape[1:]), "a morph") < x.ndim - 1:
+        raise MethodError("a morph needs grey images")
     generator, chunk = torch.Generator().manual_seed(seed), max(1, CHUNK_VALUES // x[0].numel())
     coarse = _coarse(x).flatten(1).cpu()
     distances = torch.cdist(coarse, coarse).fill_diagonal_(torch.inf)

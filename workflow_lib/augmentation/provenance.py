@@ -4,8 +4,7 @@ A sample is known by a digest of its values, so one under another name or label 
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from itertools import combinations
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -23,14 +22,6 @@ def digest(sample: np.ndarray) -> str:
 
 def digests(x: np.ndarray) -> set[str]:
     return set(map(digest, x))
-
-
-def check_disjoint(splits: Mapping[str, np.ndarray]) -> None:
-    """Refuse named `splits` that share a sample."""
-    contents = {name: digests(x) for name, x in splits.items()}
-    for first, second in combinations(contents, 2):
-        if shared := contents[first] & contents[second]:
-            raise LeakError(f"the {first} and {second} splits share {len(shared)} samples")
 
 
 def check_seen(name: str, seen: Iterable[str], train: np.ndarray) -> None:

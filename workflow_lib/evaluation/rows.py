@@ -1,10 +1,12 @@
 """Results as tidy rows: one measure of one method in one repeat."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from workflow_lib.methods import is_failure
 from workflow_lib.runtime import describe_device, describe_versions
 from workflow_lib.settings import Context
 
@@ -35,6 +37,21 @@ class Rows:
         """Record that a method gave no result, and why."""
         row = {"method": method, "measure": "not run", "value": float("nan"), "reason": reason}
         self._rows.append(self._shared | row | factors)
+
+    @contextmanager
+    def attempt(self, method: str, **factors: object) -> Iterator[None]:
+        """If the method fails inside this block, record why and go on after the block."""
+        try:
+            yield
+        except Exception as error:
+            if not is_failure(error):
+                raise
+            self.fail(method, str(error), **factors)
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._rows)
 
     def save(self, folder: Path) -> None:
         (folder / "rows.json").write_text(

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, get_args
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.claims import About, Claim
@@ -19,12 +19,19 @@ from workflow_lib.studies.shared.study import LECTURE, Setup, Study
 Column = Literal["MNIST", "MNIST unbalanced", "EMNIST unbalanced", "Fashion"]
 COLUMNS: tuple[Column, ...] = get_args(Column)
 LETTERS = list(range(1, 11))  # a to j
+Recipe = Literal["plain", "tuned"]
+PLAIN = {"weight_decay": 0, "label_smoothing": 0, "real_share": None}
 
 
 class AugmentationSettings(DesignSettings):
     """The defaults have the lecture's data sizes and arms."""
 
     columns: Several[Column] = Field(COLUMNS, description="Data sets")
+    recipes: Several[Recipe] = Field(
+        ("plain", "tuned"),
+        description="Of the DenseNet. `plain` has no decay or smoothing, and pools all samples",
+    )
+    plain_rate: PositiveFloat = Field(1e-3, description="The plain recipe's learning rate")
     least_share: float = Field(
         0.2, gt=0, le=1, description="Unbalanced sets: the smallest class over the largest"
     )
@@ -37,6 +44,7 @@ class AugmentationSettings(DesignSettings):
             vae=(),
             published=(),
             exact=(),
+            rhvae=(),
             network=NetworkSettings(steps=30_000, growth=16),
         ),
         description="The MNIST column's best arms again, with a wider network and more steps",
@@ -53,12 +61,16 @@ def plan(settings: AugmentationSettings, setup: Setup) -> dict[str, Any]:
         data, draw = setup.prepared(source, classes), settings.draw
         if column.endswith("unbalanced"):
             draw = draw.model_copy(update={"least_share": settings.least_share})
-        repeats, trials = settings.repeats, [settings.others.trial("tables", "DenseNet", True)]
+        arms, repeats = settings.mnist if column == "MNIST" else settings.others, settings.repeats
+        changes: dict[str, Any] = {"plain": PLAIN | {"learning_rate": settings.plain_rate}}
+        trials = [
+            arms.trial(recipe, "DenseNet", True, **changes.get(recipe, {}))
+            for recipe in settings.recipes
+        ]
         if column == "MNIST":
             longer = settings.longer.trial("longer", "DenseNet")
-            longer = longer.model_copy(update={"arms": longer.arms[1:]})  # no baseline
+            trials.append(longer.model_copy(update={"arms": longer.arms[1:]}))  # no baseline
             repeats += settings.mnist_repeats
-            trials = [settings.mnist.trial("tables", "DenseNet", True), longer]
         for seed in setup.seeds(repeats):
             context: Context = {"dataset": column, "seed": seed}
             runs.append(repeat(settings, setup, data, draw, trials, context))
@@ -70,8 +82,8 @@ _POOLED = "in points, mean over both MNIST columns and Fashion"
 _CHOSEN = f"counts chosen on validation, {_POOLED}"
 _BEST = ("89.9% to 94.3%", "81.5% to 89.7%", "82.6% to 87.6%", "76.0% to 80.2%")
 
-# "RHVAE" is the published objective. "As good as" allows a loss of one point.
-CLAIMS = {
+# "RHVAE" is the published objective and sampler. "As good as" allows a loss of one point.
+_CLAIMS = {
     str(column): Claim(
         text=f"RHVAE samples improve the DenseNet on reduced {column}",
         source=_FIRST,
@@ -138,17 +150,32 @@ CLAIMS = {
         above=0,
     ),
 }
+# The lecture does not say how its DenseNet was trained, so each claim is judged under both recipes.
+CLAIMS = {
+    f"{recipe} {key}": claim.model_copy(
+        update={"text": f"{claim.text} ({recipe} recipe)", "evidence": "gains"}
+    )
+    for recipe in get_args(Recipe)
+    for key, claim in _CLAIMS.items()
+}
 
 _OTHERS = {"exact": [], "network": short_training(600, 3), "test_size": 4000}
-_LAPTOP = {"basic": [5], "vae": [200, 1000], "published": [200, 1000], "exact": [1000]}
-_LAPTOP_CONTROLS = {"warps": [1000], "morphs": [1000]}
+_LAPTOP: dict[str, Any] = {"basic": [], "vae": [], "published": [300], "exact": [], "rhvae": [300]}
+_LAPTOP |= {"warps": [1000], "morphs": [], "network": short_training(300, 3)}
 _SMOKE_CONTROLS = {"warps": [20], "morphs": [20], "network": short_training(3, 4), "test_size": 100}
-_SMOKE = {"basic": [2], "vae": [20], "published": [10, 20], "exact": [20]} | _SMOKE_CONTROLS
+_SMOKE = {
+    "basic": [2],
+    "vae": [20],
+    "published": [10, 20],
+    "exact": [20],
+    "rhvae": [20],
+} | _SMOKE_CONTROLS
 
 STUDY = Study(
     About(
         name="augmentation",
         title="Does augmentation with an RHVAE help a classifier?",
+        question="Do RHVAE samples help a classifier that has 50 images a class?",
         description=(
             "A DenseNet learns from about 50 images a class, with or without samples from one "
             "generator a class, or from those samples alone. Beside the lecture's arms stand "
@@ -169,9 +196,10 @@ STUDY = Study(
         "laptop": DESIGN_SCALES["laptop"]
         | {
             "columns": ["MNIST"],
-            "mnist": _LAPTOP | _LAPTOP_CONTROLS | {"network": short_training(400, 3)},
-            "others": _LAPTOP | _LAPTOP_CONTROLS | {"network": short_training(400, 3)},
-            "longer": _LAPTOP_CONTROLS | {"network": short_training(800, 2)},
+            "recipes": ["tuned"],
+            "mnist": _LAPTOP,
+            "others": _LAPTOP,
+            "longer": {"warps": [], "morphs": [], "network": short_training(800, 2)},
         },
         "smoke": DESIGN_SCALES["smoke"]
         | {"columns": ["MNIST"], "mnist": _SMOKE, "others": _SMOKE, "longer": _SMOKE_CONTROLS},

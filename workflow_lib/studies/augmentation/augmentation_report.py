@@ -1,36 +1,28 @@
 """The augmentation study's tables, findings and claims."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from workflow_lib.augmentation.draws import Draw
-from workflow_lib.augmentation.generators import Synthetic
-from workflow_lib.augmentation.selection import (
-    Gain,
-    arm_scores,
-    by_repeat,
-    chosen,
-    where,
-)
+from workflow_lib.augmentation.dealing import TRAIN, VALIDATION, Deal
+from workflow_lib.augmentation.folds import Place
+from workflow_lib.augmentation.generators import stored
 from workflow_lib.augmentation.settings import (
     BASELINE,
     BASIC,
-    EXACT,
     LECTURE_RHVAE,
     MORPHS,
-    UNSEEN,
+    RHVAE,
     VAE,
     WARPS,
 )
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.neighbours import nearest
-from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.figures import draw_strips, panels
-from workflow_lib.report.tables import SPREAD, over_repeats
+from workflow_lib.report.tables import SPREAD
 from workflow_lib.report.writer import SectionWriter, write_section
 from workflow_lib.studies.augmentation.exhibits import (
     METHODS,
@@ -40,50 +32,80 @@ from workflow_lib.studies.augmentation.exhibits import (
     report_failures,
     report_gains,
     report_generators,
+    rows_of,
 )
 from workflow_lib.studies.augmentation.published import published
+from workflow_lib.studies.augmentation.selection import (
+    Gain,
+    arm_scores,
+    by_repeat,
+    chosen,
+    where,
+)
 
+SLIDE = 'Lecture, "Robustness Across Data Sets"'
 POOLED = ["MNIST", "MNIST unbalanced", "Fashion"]  # the columns with the lecture's data sets
 OTHER_LETTERS = "the letters are a–j from a split of EMNIST's test file, not the lecture's data"
 
 
 def main(out: Path, study: StudyRun, runs: Sequence[DrawRun]) -> None:
-    rows = read_rows(run.scores for run in runs)
+    rows = rows_of(runs)
     every = arm_scores(rows)
-    scores = where(every, {"trial": "tables"})
+    scores = every[every["trial"] != "longer"]
     best = chosen(scores)
+    best = best.assign(column=best["dataset"] + ", " + best["trial"])
     with write_section(out, study, rows) as section:
-        for real, name, subject in (
-            (True, "real_plus_synthetic", "real samples with what each arm adds"),
-            (False, "synthetic_only", "synthetic samples alone, below the real-only baseline"),
-        ):
-            section.table(
-                name,
-                _lecture_table(scores, real),
-                f"The DenseNet's test accuracy in percent, trained on {subject}: mean ± SD over "
-                "redrawn training sets, beside the lecture's. Counts are added samples a class. A "
-                "dash is an arm that was not run, or that the lecture lacks.",
-            )
-        report_failures(section, best, "dataset")
-        for column, lines in best.groupby("dataset", sort=False):
-            _describe_column(section, column, lines)
-        report_gains(section, "gains", best, "dataset")
+        section.finding(_answer(best))
+        for number, (recipe, own) in enumerate(scores.groupby("trial", sort=False)):
+            for real, name, subject in (
+                (True, "real_plus_synthetic", "real samples with what each arm adds"),
+                (False, "synthetic_only", "synthetic samples alone, below the real-only baseline"),
+            ):
+                section.table(
+                    f"{name}_{recipe}" if number else name,
+                    _lecture_table(own, real),
+                    f"The DenseNet's test accuracy in percent under the {recipe} recipe, trained on "
+                    f"{subject}{', ± SD over redrawn training sets' * (own['seed'].nunique() > 1)}, "
+                    "beside the lecture's. Counts are added samples a class. A dash is an arm that "
+                    "was not run, or that the lecture lacks.",
+                    source="" if number else f"{SLIDE}, table {2 - real}",
+                )
+        report_failures(section, best, "column")
+        for _, lines in best.groupby("column", sort=False):
+            _describe_column(section, lines)
+        report_gains(section, "gains", best, "column")
         _beyond_warps(section, chosen(where(every, {"dataset": "MNIST"})))
-        report_generators(section, rows, "dataset")
+        limits = report_generators(section, rows, "dataset")
+        first = [run for run in runs if run.context["seed"] == runs[0].context["seed"]]
         section.figure(
             "samples",
-            _samples([run for run in runs if run.context["seed"] == runs[0].context["seed"]]),
+            _samples(first),
             "The first sample of each class's generator in the first repeat, each above the "
             "training image of its class that lies nearest to it. Morphs are shown unwarped.",
-            headline=True,
         )
-        sizes = [f"{split} samples" for split in ("train", "validation")]
-        section.table(
-            "data",
-            over_repeats(where(rows, {"method": UNSEEN}), ["dataset"], sizes),
-            "Real samples in each draw.",
-        )
-        _claims(section, scores, best)
+        section.table("data", pd.DataFrame(map(_sizes, first)), "Real samples in each draw.")
+        for recipe, own in scores.groupby("trial", sort=False):
+            _claims(section, str(recipe), own, limits)
+
+
+def _answer(best: pd.DataFrame) -> str:
+    """On the first data set, under each recipe."""
+    dataset = best["dataset"].iloc[0]
+    parts = [
+        f"{gain.mean:+.1f} points under the {recipe} classifier recipe"
+        for recipe, own in where(best, {"dataset": dataset}).groupby("trial", sort=False)
+        for gain in [Gain.of(by_repeat(own, LECTURE_RHVAE) - by_repeat(own, BASELINE))]
+        if np.isfinite(gain.mean)
+    ]
+    if not parts:
+        return f"The lecture's RHVAE has no result on {dataset}."
+    return f"On {dataset}, the lecture's RHVAE changes the accuracy by {' and '.join(parts)}."
+
+
+def _sizes(run: DrawRun) -> dict[str, object]:
+    parts = Deal.load(run.draw).parts
+    sizes = {"training": (parts == TRAIN).sum(), "validation": (parts == VALIDATION).sum()}
+    return {"dataset": run.context["dataset"], **sizes}
 
 
 def _lecture_table(scores: pd.DataFrame, real: bool) -> pd.DataFrame:
@@ -102,16 +124,16 @@ def _lecture_table(scores: pd.DataFrame, real: bool) -> pd.DataFrame:
     return pd.DataFrame(records)
 
 
-def _describe_column(section: SectionWriter, column: str, best: pd.DataFrame) -> None:
-    baseline = by_repeat(best, BASELINE)
+def _describe_column(section: SectionWriter, best: pd.DataFrame) -> None:
+    (column, recipe), baseline = best[["dataset", "trial"]].iloc[0], by_repeat(best, BASELINE)
     further = [method for method in in_order(best["method"]) if method not in METHODS]
     parts = [
         f"{method} {values.mean():.1f}%, {Gain.of(values - baseline)}"
-        for method in (LECTURE_RHVAE, EXACT, VAE, WARPS, *further)
+        for method in (LECTURE_RHVAE, RHVAE, VAE, WARPS, *further)
         if (values := by_repeat(best, method)).notna().any()
     ]
     section.finding(
-        f"{column}: the baseline reaches {baseline.mean():.1f}% (lecture: "
+        f"{column}, {recipe} recipe: the baseline reaches {baseline.mean():.1f}% (lecture: "
         f"{published(column, True, BASELINE, 0)[0]}%)."
         + (f" Accuracy and paired gain with added samples: {'; '.join(parts)}." if parts else "")
     )
@@ -119,28 +141,29 @@ def _describe_column(section: SectionWriter, column: str, best: pd.DataFrame) ->
 
 def _beyond_warps(section: SectionWriter, best: pd.DataFrame) -> None:
     """Morphs against warps on MNIST, in the tables and with longer training."""
-    records = []
+    records, parts = [], []
     for trial, lines in best.groupby("trial", sort=False):
         arms = {method: by_repeat(lines, method) for method in (WARPS, MORPHS)}
         gain = Gain.of(arms[MORPHS] - arms[WARPS])
         if np.isfinite(gain.mean):
             steps = section.study.settings[
-                f"{'mnist' if trial == 'tables' else trial}.network.steps"
+                f"{trial if trial == 'longer' else 'mnist'}.network.steps"
             ]
             record = {"trial": trial, "steps": steps}
             for method, values in arms.items():
                 record |= {method: values.mean(), method + SPREAD: values.std()}
-            records.append(record | {"paired gain": str(gain), "reading": gain.reading})
+            bounds = {"gain": gain.mean, "low": gain.low, "high": gain.high}
+            records.append(record | bounds | {"reading": gain.reading})
+            parts.append(f"{arms[MORPHS].mean():.1f}% after {steps:,} steps ({trial}), {gain}")
     if not records:
         return
-    table = pd.DataFrame(records)
+    table = pd.DataFrame(records).replace([np.inf, -np.inf], np.nan)
     section.table(
         "beyond_warps",
         table,
         "MNIST test accuracy in percent with warps, and with warped morphs for half the samples. "
         "The longer trial also has a wider DenseNet, so compare within a line.",
     )
-    parts = [f"{r[MORPHS]:.1f}% after {r['steps']:,} steps, {r['paired gain']}" for r in records]
     section.finding(
         f"Morphs with warps on MNIST ({section.study.settings['draw.per_class']} images a class), "
         "and their paired gain on warps alone: "
@@ -155,16 +178,15 @@ def _samples(runs: Sequence[DrawRun]) -> Figure:
     for panel in axes.flat:
         panel.set_axis_off()
     for panel, run in zip(axes.flat, runs, strict=False):
-        train, strips = Draw.load_split(run.draw, "train"), {}
-        for method, folder in run.generators.items():
-            if len(made := Synthetic.load(folder).samples):
-                labels, rows = np.unique(made.y, return_index=True)
-                known = [train.x[train.y == label] for label in labels]
-                strips[method] = made.x[rows]
-                # Strips are named by their keys, which must differ.
-                strips["nearest real".rjust(12 + len(strips))] = np.concatenate(
-                    [x[nearest(made.x[[row]], x)[1]] for row, x in zip(rows, known, strict=True)]
-                )
+        train, strips = Place(cohort=run.draw, deal=run.draw).folds()[0].samples(TRAIN), {}
+        for method, synthetic in stored(run.generators, 0).items():
+            labels, rows = np.unique(synthetic.samples.y, return_index=True)
+            known = (np.asarray(train.x[train.y == label]) for label in labels)
+            strips[method] = made = np.asarray(synthetic.samples.x[rows])
+            # Strips are named by their keys, which must differ.
+            strips["nearest real".rjust(12 + len(strips))] = np.concatenate(
+                [x[nearest(one[None], x)[1]] for one, x in zip(made, known, strict=True)]
+            )
         if strips:
             panel.set_axis_on()
             draw_strips(panel, strips)
@@ -172,28 +194,26 @@ def _samples(runs: Sequence[DrawRun]) -> Figure:
     return figure
 
 
-def _claims(section: SectionWriter, scores: pd.DataFrame, best: pd.DataFrame) -> None:
-    ours, baseline = {"method": LECTURE_RHVAE}, {"method": BASELINE}
+def _claims(
+    section: SectionWriter, recipe: str, scores: pd.DataFrame, limits: Mapping[object, str]
+) -> None:
+    """`limits` has the data sets on which the RHVAE settles nothing."""
+    best, ours, baseline = chosen(scores), {"method": LECTURE_RHVAE}, {"method": BASELINE}
     for column, gains in paired(best, ours, baseline, "dataset").items():
         repeats = where(best, {"dataset": column})["seed"].unique()
-        limit = OTHER_LETTERS if column.startswith("EMNIST") else None
-        section.claim(column, gains[repeats], limit=limit)
+        limit = OTHER_LETTERS if column.startswith("EMNIST") else limits.get(column)
+        section.claim(f"{recipe} {column}", gains[repeats], limit=limit)
     if len(level := by_repeat(scores, LECTURE_RHVAE, dataset="MNIST", count=2000)):
-        section.claim("level", level)
-        gain = Gain.of(level - by_repeat(scores, BASELINE, dataset="MNIST"))
-        section.finding(
-            f"The lecture's best MNIST arm, 2,000 RHVAE samples a class, reaches {level.mean():.1f}% "
-            f"(lecture: {published('MNIST', True, LECTURE_RHVAE, 2000)[0]}%). Against our baseline that "
-            f"is {gain} points."
-        )
+        section.claim(f"{recipe} level", level, limit=limits.get("MNIST"))
 
     def pooled(key: str, differences: pd.DataFrame) -> None:
         """Judge the mean over columns, in the repeats that all of them have."""
         if columns := [column for column in POOLED if column in differences]:
             repeats = scores.groupby("seed")["dataset"].agg(lambda ran: set(columns) <= set(ran))
             means = differences.loc[repeats, columns].mean(axis=1, skipna=False)
-            limit = None if columns == POOLED else f"only {', '.join(columns)} ran"
-            section.claim(key, means, limit=limit)
+            collapsed = next(filter(None, map(limits.get, columns)), None)
+            limit = collapsed if columns == POOLED else f"only {', '.join(columns)} ran"
+            section.claim(f"{recipe} {key}", means, limit=limit)
 
     alone, plain, basic = ours | {"real": False}, {"method": VAE}, {"method": BASIC}
     for key, table, first, second in (
@@ -208,4 +228,4 @@ def _claims(section: SectionWriter, scores: pd.DataFrame, best: pd.DataFrame) ->
     swing = paired(scores, basic | {"count": 5}, basic | {"count": 10}, "dataset")
     if {"MNIST", "Fashion"} <= set(swing):
         repeats = where(best, {"dataset": "Fashion"})["seed"].unique()
-        section.claim("basic_depends", (swing["MNIST"] - swing["Fashion"])[repeats])
+        section.claim(f"{recipe} basic_depends", (swing["MNIST"] - swing["Fashion"])[repeats])

@@ -12,7 +12,10 @@ from workflow_lib.augmentation.settings import (
     EXACT,
     LECTURE_RHVAE,
     MORPHS,
+    NO_GENERATOR,
     POSTERIORS,
+    RHVAE,
+    SAMPLER_OF,
     VAE,
     WARPS,
     Arm,
@@ -62,16 +65,22 @@ class Comparison(Settings):
     vae: Counts = Field((200, 2000), description="A plain VAE with the RHVAE's networks")
     published: Counts = Field((200, 500, 1000, 2000), description="RHVAE, published objective")
     exact: Counts = Field((200, 500, 1000, 2000), description="RHVAE, exact bound")
+    rhvae: Counts = Field((2000,), description="The `covering` RHVAE, with the covering sampler")
     warps: Counts = Field((2000,), description="Affine and elastic warps, new in every batch")
     morphs: Counts = Field((2000,), description="Warped morphs, and as many warped real samples")
     family: tuple[FamilyArm, ...] = Field((), description="Further arms: model, sampler and counts")
     network: NetworkSettings = NetworkSettings()
     test_size: PositiveInt | None = Field(None, description="Test samples scored; null for all")
 
-    def trial(self, name: str, classifier: str, synthetic_only: bool = False) -> Trial:
-        """With `synthetic_only`, each VAE also gets arms without the real samples."""
+    def trial(
+        self, name: str, classifier: str, synthetic_only: bool = False, **recipe: object
+    ) -> Trial:
+        """With `synthetic_only`, each VAE also gets arms without the real samples.
+
+        `recipe` replaces some of the network's settings.
+        """
         counts = {BASELINE: (0,), BASIC: self.basic, VAE: self.vae, LECTURE_RHVAE: self.published}
-        counts |= {EXACT: self.exact, WARPS: self.warps, MORPHS: self.morphs}
+        counts |= {EXACT: self.exact, RHVAE: self.rhvae, WARPS: self.warps, MORPHS: self.morphs}
         for arm in self.family:
             counts[arm.method] = counts.get(arm.method, ()) + arm.counts
         autoencoders = {*POSTERIORS, *(arm.method for arm in self.family)}
@@ -82,7 +91,7 @@ class Comparison(Settings):
             for count in sorted(set(counts[method]))
             if real or (synthetic_only and method in autoencoders)
         )
-        shared = {"network": self.network, "test_size": self.test_size}
+        shared = {"network": self.network.model_copy(update=recipe), "test_size": self.test_size}
         return Trial.model_validate({"name": name, "classifier": classifier, "arms": arms} | shared)
 
 
@@ -99,10 +108,22 @@ class DesignSettings(Settings):
             likelihood="bernoulli",
             flow=FlowSettings(step_size=0.01),
         ),
-        description="Shared by all autoencoders; each arm sets the posterior and objective",
+        description="Shared by the lecture's autoencoders; each arm sets the posterior and objective",
     )
     training: TrainingSettings = TrainingSettings(
-        epochs=10_000, batch_size=200, patience=20, clip_norm=100
+        optimiser="adam", epochs=10_000, batch_size=200, patience=20, clip_norm=100
+    )
+    covering: AutoencoderSettings = Field(
+        AutoencoderSettings(
+            model=ModelSettings.model_validate(
+                {"latent_dim": 16, "hidden": [128], "activation": "relu", "likelihood": "bernoulli"}
+                | {"metric": {"temperature": 1.5, "regularization": 0.01, "hidden": [16]}}
+                | POSTERIORS[RHVAE]
+            ),
+            training=TrainingSettings(epochs=100, batch_size=200, learning_rate=0.01, stack=10),
+            sampler=SAMPLER_OF[RHVAE],
+        ),
+        description="The generator of the arm `rhvae`, which is not the lecture's",
     )
     other_step_size: PositiveFloat | None = Field(
         None, description="The published RHVAE's ε except on balanced MNIST at draw.per_class"
@@ -119,10 +140,10 @@ class DesignSettings(Settings):
 
     def generator_of(self, method: str, main: bool = True) -> AutoencoderSettings | MorphSettings:
         """A method's generator, for the `main` data (reduced MNIST) or for any other."""
-        if method == MORPHS:
-            return self.morphs
+        if method in (MORPHS, RHVAE):
+            return self.morphs if method == MORPHS else self.covering
         model = ModelSettings(**self._parts(method, main))
-        return AutoencoderSettings(model=model, training=self.training)
+        return AutoencoderSettings(model=model, training=self.training, sampler=SAMPLER_OF[method])
 
     def _parts(self, method: str, main: bool) -> dict[str, Any]:
         parts: dict[str, Any] = self.generator.model_dump() | POSTERIORS[method]
@@ -138,7 +159,7 @@ class DesignSettings(Settings):
         comparisons = (part for part in vars(self).values() if isinstance(part, Comparison))
         arm = {arm.method: arm for part in comparisons for arm in part.family}.get(method)
         if arm is None:
-            return {"settings": self.generator_of(method, main)}
+            return {"settings": self.generator_of(method, main), "files": {}}
         shared = self._parts(LECTURE_RHVAE, main) | POSTERIORS[VAE]
         model = member(arm.model, ModelSettings(**shared), {}, setup, "family")
         files, own = model["files"], own_samplers(setup)
@@ -148,13 +169,13 @@ class DesignSettings(Settings):
             raise ConfigError(
                 f"config: family: {unknown('sampler', arm.sampler, [*SAMPLERS, *own])}"
             )
-        settings = AutoencoderSettings(model=model["settings"], training=self.training)
-        return {
-            "settings": settings,
-            "sampler": arm.sampler,
-            "sampling": self.sampling,
-            "files": files,
-        }
+        settings = AutoencoderSettings(
+            model=model["settings"],
+            training=self.training,
+            sampler=arm.sampler,
+            sampling=self.sampling,
+        )
+        return {"settings": settings, "files": files}
 
 
 def repeat(
@@ -164,21 +185,21 @@ def repeat(
     draw: DrawSettings,
     trials: Sequence[Trial],
     context: Context,
-    own: Path | None = None,
+    own: dict[str, Path] | None = None,
 ) -> dict[str, Any]:
     """The jobs that draw a training set from `data`, fit its generators and score the `trials`.
 
-    `own` is the file of the trials' classifier, if that is the user's.
+    `own` has the files of the trials' classifiers, if those are the user's.
     """
     seed, counts = context["seed"], dict[str, int]()
     for arm in (arm for trial in trials for arm in trial.arms):
-        if arm.method not in (BASELINE, BASIC, WARPS):
+        if arm.method not in NO_GENERATOR:
             counts[arm.method] = max(counts.get(arm.method, settings.pool), arm.count)
     if draw.development:
         setup.limits["scores are on development samples of the training file"] = None
     label = f"{context['dataset']}-n{draw.per_class}-s{seed}"
     drawn = Job("draw_samples", label, data=data, settings=draw, seed=seed)
-    shared = {"draw": drawn, "device": setup.device}
+    shared = {"place": {"cohort": drawn, "deal": drawn}, "device": setup.device}
     main = context["dataset"] == "MNIST" and draw == settings.draw
     generators = {
         method: Job(
@@ -186,8 +207,9 @@ def repeat(
             f"{label}-{method}",
             **shared,
             **settings.recipe(method, main, setup),
+            method=method,
             count=count,
-            seed=seed,
+            context=context,
         )
         for method, count in counts.items()
     }
@@ -226,8 +248,11 @@ def short_training(steps: int, stride: int, **others: int) -> dict[str, int]:
 
 DESIGN_SCALES: dict[Scale, dict[str, Any]] = {
     "reference": _small_generators(128, 300, 0.01) | {"repeats": 3, "other_step_size": 1e-3},
-    "laptop": _small_generators(64, 200) | {"repeats": 1, "digits": "mnist-5k", "pool": 1000},
+    "laptop": _small_generators(64, 120)
+    | {"repeats": 1, "digits": "mnist-5k", "pool": 300}
+    | {"covering": {"model": {"hidden": [64]}, "training": {"epochs": 60}}},
     "smoke": _small_generators(8, 2)
     | {"repeats": 1, "digits": "mnist-5k", "pool": 20, "draw": {"per_class": 8}}
+    | {"covering": {"model": {"hidden": [8], "latent_dim": 2}, "training": {"epochs": 2}}}
     | {"morphs": {"iterations": 3}},
 }

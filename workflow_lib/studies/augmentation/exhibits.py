@@ -1,6 +1,6 @@
 """Tables, figures and findings that every augmentation study shows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -9,26 +9,27 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from workflow_lib.augmentation.memorisation import COPY_RATIO
-from workflow_lib.augmentation.selection import Gain, by_repeat, where
 from workflow_lib.augmentation.settings import (
     BASELINE,
     BASIC,
     EXACT,
     LECTURE_RHVAE,
     MORPHS,
-    UNSEEN,
+    RHVAE,
     VAE,
     WARPS,
 )
+from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.figures import COLOURS, literal, panels
-from workflow_lib.report.tables import SPREAD, over_repeats
+from workflow_lib.report.tables import SPREAD
 from workflow_lib.report.writer import SectionWriter
 from workflow_lib.settings import Context, Settings
+from workflow_lib.studies.augmentation.selection import Gain, by_repeat, where
+from workflow_lib.studies.shared.comparison_report import report_health
 
-AUTOENCODERS = (VAE, LECTURE_RHVAE, EXACT)
+AUTOENCODERS = (VAE, LECTURE_RHVAE, EXACT, RHVAE)
 METHODS = (BASELINE, BASIC, *AUTOENCODERS, WARPS, MORPHS)
-COLOUR = dict(zip(METHODS, [COLOURS[i] for i in (7, 5, 1, 0, 9, 2, 4)], strict=True))
+COLOUR = dict(zip(METHODS, [COLOURS[i] for i in (7, 5, 1, 0, 9, 3, 2, 4)], strict=True))
 
 
 def in_order(methods: Iterable[str]) -> list[str]:
@@ -39,7 +40,7 @@ def in_order(methods: Iterable[str]) -> list[str]:
 
 def colours(methods: Iterable[str]) -> dict[str, Any]:
     """The lecture's arms and the controls keep their colours in every figure."""
-    spare = cycle([COLOURS[3], COLOURS[6], COLOURS[8], "black"])
+    spare = cycle([COLOURS[6], COLOURS[8], "black"])
     return {method: COLOUR.get(method) or next(spare) for method in in_order(methods)}
 
 
@@ -50,6 +51,12 @@ class DrawRun(Settings):
     draw: Path
     generators: dict[str, Path]
     scores: Path
+
+
+def rows_of(runs: Sequence[DrawRun]) -> pd.DataFrame:
+    """Of the runs' classifiers and generators, which several runs may share."""
+    folders = (folder for run in runs for folder in (run.scores, *run.generators.values()))
+    return read_rows(dict.fromkeys(folders))
 
 
 def gains(best: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -81,8 +88,9 @@ def _gain_figure(table: pd.DataFrame, by: str) -> Figure:
     table = table[(table["training set"] == "with real") & (table["method"] != BASELINE)]
     methods = list(palette := colours(table["method"]))
     groups = list(table.groupby(by, sort=False))
-    figure, axes = panels(1, max(1, len(groups)), 2.9, max(2.6, 0.3 * len(methods)), sharey=True)
-    for panel, (level, lines) in zip(axes[0], groups, strict=False):
+    shape = -(-max(1, len(groups)) // 4), min(4, max(1, len(groups)))
+    figure, axes = panels(*shape, 2.9, max(2.6, 0.3 * len(methods)), sharey=True)
+    for panel, (level, lines) in zip(axes.flat, groups, strict=False):
         panel.axvline(0, color="black", linewidth=0.7)
         for line in lines.itertuples():
             place, colour = methods.index(line.method), palette[line.method]
@@ -95,18 +103,24 @@ def _gain_figure(table: pd.DataFrame, by: str) -> Figure:
 
 
 def report_gains(
-    section: SectionWriter, name: str, best: pd.DataFrame, by: str, figure: bool = True
+    section: SectionWriter,
+    name: str,
+    best: pd.DataFrame,
+    by: str,
+    figure: bool = True,
+    source: str = "",
 ) -> None:
     """Paired gains for each level of `by`, and how the generators fare against the warps."""
     table = gains(best, by)
     method = (
         "Each method's number of samples is chosen in each repeat on validation data. Gains are "
-        "in points of test accuracy, paired with the same repeat's baseline, with 95% intervals "
-        "that are not adjusted for the number of comparisons."
+        "in points of test accuracy, paired with the same repeat's baseline."
     )
+    if several := best["seed"].nunique() > 1:
+        method += " The 95% intervals are not adjusted for the number of comparisons."
     if figure:
-        section.figure(name, _gain_figure(table, by), method, headline=True)
-    section.table(name, table, f"Test accuracy in percent, mean ± SD over repeats. {method}")
+        section.figure(name, _gain_figure(table, by), method, headline=True, source=source)
+    section.table(name, table, f"Test accuracy in percent{', mean ± SD' * several}. {method}")
     leads = {
         (f"{level} {by}" if isinstance(level, int) else str(level)): lead
         for level, group in best.groupby(by, sort=False)
@@ -122,7 +136,7 @@ def report_gains(
             if (gain.mean > 0) == ahead
         ]
         if parts:
-            section.finding(f"{opening}, in points with 95% intervals: {'; '.join(parts)}.")
+            section.finding(f"{opening}, in points: {'; '.join(parts)}.")
 
 
 def report_failures(section: SectionWriter, best: pd.DataFrame, by: str) -> None:
@@ -145,29 +159,22 @@ def _lead_of_warps(best: pd.DataFrame) -> tuple[str, Gain] | None:
     return min(measured, key=lambda lead: lead[1].mean, default=None)
 
 
-def report_generators(section: SectionWriter, rows: pd.DataFrame, by: str) -> None:
-    """Memorisation, and how the generators' training and sampling went."""
-    rows = where(rows, {"trial": "generators"})
-    measures = ["relative distance", "copies", "epochs", "acceptance", "largest R-hat"]
-    section.table(
-        "generators",
-        over_repeats(rows, [by, "method"], measures),
-        "Memorisation and sampling, mean ± SD over repeats. Relative distance is the median "
-        "distance to the nearest training sample of the class, over that of the test samples. "
-        f"Copies is the share of samples below {COPY_RATIO:.2f} on that scale; blur also shortens "
-        "distances. The validation samples stand for unseen real ones. R-hat is 1 for well mixed "
-        "chains. Morphs are measured before they are warped.",
+def report_generators(section: SectionWriter, rows: pd.DataFrame, by: str) -> dict[object, str]:
+    """The generators' health. Returns why no claim is settled, for each level of `by` that has one.
+
+    That is where the lecture's RHVAE collapsed in most classes.
+    """
+    report_health(section, rows, by)
+    shares = (
+        rows[rows["measure"] == "collapsed"].groupby(["method", by], sort=False)["value"].mean()
     )
-    means = rows.pivot_table("value", "method", "measure", sort=False)
-    parts = [
-        f"{method} {line['relative distance']:.2f} and {line['copies']:.1%}"
-        for method, line in means.iterrows()
-    ]
-    if set(means.index) != {UNSEEN}:
+    collapsed = list(shares.index[shares >= 0.5])
+    if parts := [f"{method} ({by}: {level})" for method, level in collapsed]:
         section.finding(
-            "Relative distance to the training set and share of near copies, over all draws: "
-            f"{'; '.join(parts)}."
+            "These generators collapsed, with samples far less varied than real ones, and settle no "
+            f"claim: {'; '.join(parts)}."
         )
+    return {level: "the generator collapsed" for name, level in collapsed if name == LECTURE_RHVAE}
 
 
 def paired(

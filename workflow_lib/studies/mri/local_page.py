@@ -13,34 +13,45 @@ from workflow_lib.mri.cohort import Cohort
 from workflow_lib.mri.images import write_nifti
 from workflow_lib.report.figures import panels
 from workflow_lib.report.tables import write_csv
-from workflow_lib.studies.mri.results import Results
+from workflow_lib.studies.shared.comparison_report import Compared
 
 SHOWN = 3  # synthetic scans a class
 PAGE = """<!doctype html>
-<meta charset="utf-8"><title>{{ title }}: local page</title>
-<body style="font: 16px/1.5 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto">
+<html lang="en"><meta charset="utf-8"><title>{{ title }}: local page</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+:root { color-scheme: light dark }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto; padding: 0 1rem;
+  overflow-wrap: anywhere }
+img { max-width: 100%; background: white; break-inside: avoid }
+@media print { :root { color-scheme: light } a::after { content: " (" attr(href) ")" } }
+</style>
 <h1>{{ title }}</h1>
 <p><b>Do not share this folder.</b> It shows and names participants, and synthetic scans can
 resemble the people that they were learned from.</p>
 <ul>{% for file, text in links.items() %}<li><a href="{{ file }}">{{ text }}</a></li>{% endfor %}</ul>
 {% if pictured %}<h2>True and synthetic scans</h2>
 <p>The first synthetic scans of each class, each beside the training scan nearest to it.</p>
-<img src="true_and_synthetic.png" alt="True and synthetic scans" style="max-width: 100%">{% endif %}
+<img src="true_and_synthetic.png" alt="True and synthetic scans">{% endif %}
 """
 
 
 def write_local(
-    folder: Path, results: Results, cohorts: Mapping[str, Cohort], predictions: Path | None
+    folder: Path, compared: Compared, cohorts: Mapping[str, Cohort], predictions: Path | None
 ) -> None:
-    comparison, classes = results.comparison, results.deal.classes
+    comparison, classes = compared.jobs, compared.deal.classes
     cohort, links = cohorts["test"], {"splits.csv": "Each participant's split in each fold"}
     for name, source in (("quality", comparison.cohort), ("external", comparison.external)):
         if source and (source / "local").is_dir():
             shutil.copytree(source / "local", folder / name)
             links[f"{name}/quality.html"] = "Quality control" + ", external" * (name != "quality")
     write_csv(
-        cohort.participants[["participant", "label"]].join(results.splits()), folder / "splits.csv"
+        cohort.participants[["participant", "label"]].join(compared.splits()), folder / "splits.csv"
     )
+    if compared.results:
+        names = cohort.participants["participant"]
+        write_csv(compared.probabilities(names), folder / "probabilities.csv")
+        links["probabilities.csv"] = "Each participant's probabilities in every arm"
     if predictions:
         shutil.copy(predictions / "predictions.csv", folder)
         links["predictions.csv"] = "Predictions for the new scans; for research, not diagnosis"

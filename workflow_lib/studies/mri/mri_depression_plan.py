@@ -8,28 +8,14 @@ STUDY = Study(
     About(
         name="mri_depression",
         title="Augmentation of real volumes: depression against controls",
+        question="Do synthetic scans help to find depression in real volumes?",
         description=(
             "The MRI study on 72 real T1 volumes, from raw BIDS through registration and quality "
             "control. Depression leaves little trace in such scans, so chance accuracy is expected."
         ),
     ),
     MRISettings,
-    scales_with(
-        {"cohort": {"name": "ds002748"}, "splits": {"small": None}},
-        reference={
-            "arms": {
-                "full": False,
-                "published": [100],
-                "alone": [],
-                "vae": [],
-                "warps": [100],
-                "mixes": [],
-            },
-            "network": {"steps": 80, "checks": 4},
-            "search": {"draws": 0},
-            "training": {"epochs": 40},
-        },
-    ),
+    scales_with({"cohort": {"name": "ds002748"}, "splits": {"small": None, "folds": 3}}),
     plan,
     by_default=False,
     inputs=INPUTS,

@@ -8,6 +8,7 @@ STUDY = Study(
     About(
         name="mri_oasis",
         title="Augmentation of OASIS-1 slices: dementia against controls",
+        question="Do synthetic slices help to find dementia in OASIS-1?",
         description=(
             "The MRI study on one real coronal slice through the hippocampus a participant, with "
             "CDR above 0 against CDR 0. These are not the lecture's data, so no claim is judged."

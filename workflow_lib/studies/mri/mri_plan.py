@@ -6,14 +6,15 @@ from typing import Any, get_args
 
 from pydantic import Field, field_serializer
 
-from workflow_lib.augmentation.cohorts.settings import LECTURE_COHORTS
+from workflow_lib.augmentation.design import ON_SCORES, SHORT_TRAINING, CohortArms, CohortDesign
+from workflow_lib.augmentation.settings import LECTURE_COHORTS
 from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.mri.settings import CohortSettings, Location, PreprocessingSettings
-from workflow_lib.pipeline.config import ConfigError
+from workflow_lib.pipeline.config import Config, ConfigError
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Scale, Several, merged
-from workflow_lib.studies.mri.design import CohortArms, CohortDesign, compare
 from workflow_lib.studies.shared.cohorts import cohort_job
+from workflow_lib.studies.shared.comparison import compare
 from workflow_lib.studies.shared.study import LECTURE, Setup, Study
 
 INPUTS = ("cohort", "external", "same_names", "preprocessing", "predict", "export")
@@ -45,6 +46,10 @@ def _title(cohort: CohortSettings) -> str:
     return names.get(cohort.name, f"Simulated, atrophy {cohort.simulation.atrophy:g}")
 
 
+def _is_simulated(cohort: CohortSettings) -> bool:
+    return cohort.path is None and cohort.name == "simulated"
+
+
 def _new_scans(places: Sequence[Path]) -> list[Path]:
     kinds, scans = (".nii", ".nii.gz", ".png", ".jpg", ".jpeg"), []
     for place in places:
@@ -70,13 +75,11 @@ def plan(settings: MRISettings, setup: Setup) -> dict[str, Any]:
         settings.same_names,
     )
     controls = []
-    if cohort.path is None and cohort.name == "simulated" and cohort.simulation.atrophy:
+    if _is_simulated(cohort) and cohort.simulation.atrophy:
         null = CohortSettings(simulation=cohort.simulation.model_copy(update={"atrophy": 0}))
-        added = {"published": settings.arms.published[-1:], "shuffled": False, "full": False}
-        arms = CohortArms.model_validate(dict.fromkeys(CohortArms.model_fields, ()) | added)
         design = settings.model_copy(
             update={
-                "arms": arms,
+                "arms": CohortArms.only(shuffled=False),
                 "export": 0,
                 "search": settings.search.model_copy(update={"draws": 0}),
                 "splits": settings.splits.model_copy(update={"small": None}),
@@ -91,7 +94,11 @@ def plan(settings: MRISettings, setup: Setup) -> dict[str, Any]:
             "new",
             cohort=scans,
             deal=comparison["deal"],
-            runs=[run["scores"] for run in comparison["runs"] if run["scores"].arguments["keep"]],
+            runs=[
+                job
+                for job in comparison["scores"]["full"]
+                if any(trial.keep for trial in job.arguments["trials"])
+            ],
             scans=[(str(path), path) for path in _new_scans(settings.predict)],
             least_quality=preprocessing.exclude_below,
         )
@@ -114,6 +121,7 @@ CLAIMS = {
         "on validation",
         above=0 if gain > 0 else -2,
         below=None if gain > 0 else 2,
+        evidence="gains",
     )
     for (network, size), gains in _TABLES.items()
     for train in ["train-50" if size == "small" else "train-full"]
@@ -124,6 +132,7 @@ CLAIMS = {
         source=f"{LECTURE}, Results on train-full",
         published="85.5% against 77.7%",
         quantity="points of balanced accuracy gained",
+        evidence="gains",
         above=0,
     ),
     "alone": Claim(
@@ -132,6 +141,7 @@ CLAIMS = {
         published="similar or better",
         quantity="points of balanced accuracy gained by the baseline CNN on train-full",
         above=-2,
+        evidence="gains",
     ),
     "likeness": Claim(
         text="Synthetic scans are hard to tell from ADNI's true ones",
@@ -140,6 +150,7 @@ CLAIMS = {
         quantity="distance to the nearest training scan, over that of unseen true scans",
         above=2 / 3,
         below=1.5,
+        evidence="generators",
     ),
     **{
         f"size {population}": Claim(
@@ -149,60 +160,58 @@ CLAIMS = {
             quantity="participants, over the lecture's number",
             above=0.9,
             below=1.1,
+            evidence="demographics",
         )
         for population, (cohort, controls, patients) in LECTURE_COHORTS.items()
     },
 }
 
 
-def _reduced(steps: int, counts: list[int], epochs: int, **changes: Any) -> dict[str, Any]:
-    """Equal steps in every arm, with the larger learning rates that so few of them need."""
-    controls = dict.fromkeys(("alone", "vae", "warps", "mixes"), counts[-1:])
-    network = {"epochs": None, "steps": steps, "checks": 5, "cycle": True, "learning_rate": 1e-3}
-    shared = {
-        "arms": {"published": counts, "repeated": [], **controls},
-        "network": network | {"cnn": {"centred": True}},
-        "training": {"epochs": epochs, "patience": None, "learning_rate": 3e-3, "batch_size": 16},
-        "search": {"draws": 0, "folds": 1, "jobs": 4, "most_convolutions": 2},
-    }
-    return merged(shared, changes)
-
-
+# What gives a real answer in minutes: scans at a quarter of the lecture's sides, equal steps in
+# every arm at the larger rate that so few need, and a generator of principal component scores.
+_QUICK: dict[str, Any] = {
+    "repeats": 3,
+    "splits": {"small": None},
+    "arms": CohortArms.only(rhvae=(100,), transforms=(50,)).model_dump(),
+    "network": {"epochs": None, "steps": 120, "checks": 0, "cycle": True, "learning_rate": 2e-3}
+    | {"cnn": {"centred": True, "stride": None, "widths": [8, 16, 32, 64], "dense": [32]}},
+    "generator": ON_SCORES.model_dump(),
+    "training": SHORT_TRAINING.model_dump(),
+    "search": {"draws": 0, "folds": 1, "jobs": 4, "most_convolutions": 2},
+    "preprocessing": {"shape": [42, 52, 44], "keep_full": False},
+}
 SCALES: dict[Scale, dict[str, Any]] = {
-    "reference": _reduced(
-        150,
-        [100, 500],
-        60,
-        repeats=3,
-        splits={"small": 20, "folds": 3},
-        search={"draws": 4, "most_convolutions": 1, "widest": 8},
-        generator={"hidden": [8, 16, 32, 32]},
-        preprocessing={"shape": [42, 52, 44], "full_shape": [84, 104, 89]},
-    ),
-    "laptop": _reduced(
-        100,
-        [200],
-        40,
-        repeats=1,
-        splits={"small": None, "folds": 2},
-        arms={"vae": [], "mixes": []},
-        network={"cnn": {"widths": [8, 16, 32], "dense": [32]}},
-        generator={"hidden": [8, 16, 16]},
-        preprocessing={"shape": [21, 26, 22], "slice_shape": [44, 44], "keep_full": False},
-    ),
-    "smoke": _reduced(
-        2,
-        [4],
-        1,
-        repeats=1,
-        export=2,
-        splits={"small": None, "folds": 2},
-        arms={"vae": []},
-        network={"checks": 1, "cnn": {"widths": [2], "dense": []}},
-        generator={"hidden": [2], "latent_dim": 2, "metric": {"hidden": [2]}},
-        preprocessing={"shape": [10, 13, 11], "slice_shape": [11, 11], "keep_full": False},
+    "reference": merged(_QUICK, {"arms": {"published": [100]}}),
+    "laptop": _QUICK,
+    "smoke": merged(
+        _QUICK,
+        {
+            "repeats": 1,
+            "export": 2,
+            "splits": {"folds": 2},
+            "arms": {"rhvae": [4], "transforms": [2], "own": 4},
+            "network": {"steps": 2, "cnn": {"widths": [2], "dense": []}},
+            "generator": {"hidden": [2], "latent_dim": 2, "metric": {"hidden": [2]}},
+            "training": {"epochs": 1},
+            "preprocessing": {"shape": [10, 13, 11], "slice_shape": [11, 11]},
+        },
     ),
 }
+# Of the simulated cohort at the laptop scale, which only shows what the study does.
+_DEMONSTRATION = {
+    "repeats": 1,
+    "splits": {"folds": 2},
+    "network": {"steps": 60},
+    "preprocessing": {"shape": [21, 26, 22]},
+}
+
+
+class _MRIStudy(Study[MRISettings]):
+    def configure(self, config: Config) -> MRISettings:
+        settings, given = super().configure(config), config.settings.get(self.about.name) or {}
+        if config.scale == "laptop" and _is_simulated(settings.cohort):
+            return self.at("laptop", merged(_DEMONSTRATION, given))
+        return settings
 
 
 def scales_with(changes: dict[str, Any], **own: dict[str, Any]) -> dict[Scale, dict[str, Any]]:
@@ -213,12 +222,13 @@ def scales_with(changes: dict[str, Any], **own: dict[str, Any]) -> dict[Scale, d
     }
 
 
-STUDY = Study(
+STUDY = _MRIStudy(
     About(
         name="mri",
         title="Augmentation of brain MRI",
+        question="Do synthetic scans help to tell patients from controls?",
         description=(
-            "Do scans from a convolutional RHVAE help a CNN to tell patients from controls? The "
+            "Do scans from an RHVAE help a CNN, or a plain classifier, to tell patients from controls? The "
             "lecture asks this of ADNI and AIBL, which need an agreement with their owners: set "
             "settings.mri.cohort to run on them or on any other cohort. Without it the scans are "
             "simulated from a template, with a known atrophy."
@@ -229,13 +239,7 @@ STUDY = Study(
     scales_with(
         {},
         paper={"cohort": {"simulation": {"size": 764}}},
-        reference={
-            "cohort": {"simulation": {"size": 240}},
-            "splits": {"test_per_class": 40, "small": None},
-            "search": {"draws": 0},
-            "training": {"epochs": 30},
-            "preprocessing": {"shape": [21, 26, 22], "keep_full": False},
-        },
+        reference={"cohort": {"simulation": {"size": 160}}, "splits": {"test_per_class": 25}},
         smoke={"cohort": {"simulation": {"size": 16, "atrophy": 0}}},
     ),
     plan,

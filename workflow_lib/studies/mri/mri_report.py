@@ -6,18 +6,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workflow_lib.augmentation.cohorts.settings import LECTURE_COHORTS
-from workflow_lib.augmentation.selection import where
-from workflow_lib.augmentation.settings import BASELINE, FULL, LECTURE_RHVAE
+from workflow_lib.augmentation.measures import BALANCED
+from workflow_lib.augmentation.results import arm_of, unaugmented
+from workflow_lib.augmentation.settings import BASELINE, FULL, LECTURE_COHORTS, LECTURE_RHVAE
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.mri.cohort import Cohort
+from workflow_lib.report.privacy import FEWEST, HIDDEN
 from workflow_lib.report.tables import SPREAD
 from workflow_lib.report.writer import SectionWriter, write_section
-from workflow_lib.studies.mri.exhibits import INTERVALS, report_comparison
 from workflow_lib.studies.mri.local_page import write_local
 from workflow_lib.studies.mri.published import published
-from workflow_lib.studies.mri.results import BALANCED, Comparison, Results, Trial, combined
+from workflow_lib.studies.shared.comparison import OPTIMISED, Comparison
+from workflow_lib.studies.shared.comparison_report import (
+    Compared,
+    report_comparison,
+    report_verdict,
+)
 
+SLIDE = 'Lecture, "Results on {} with {} CNN"'
 IDENTIFIERS = {"test": r"(sub-)?(ADNI)?\d{3}_?S_?\d{4,5}", "external": r"(sub-)?AIBL\d+"}
 
 
@@ -29,7 +35,7 @@ def main(
     predictions: Path | None,
 ) -> None:
     """`controls` are simulated cohorts without any disease."""
-    results, nulls = Results(comparison), list(map(Results, controls))
+    compared, nulls = Compared(comparison), list(map(Compared, controls))
     folders = {"test": comparison.cohort, "external": comparison.external}
     cohorts = {name: Cohort.load(folder) for name, folder in folders.items() if folder}
     theirs = [
@@ -37,7 +43,8 @@ def main(
         for name, cohort in cohorts.items()
         if cohort.participants["participant"].str.fullmatch(IDENTIFIERS[name], case=False).all()
     ]
-    with write_section(out, study, combined([r.rows() for r in (results, *nulls)])) as section:
+    with write_section(out, study, pd.concat(c.rows() for c in (compared, *nulls))) as section:
+        report_verdict(section, compared)
         if cohorts["test"].simulated:
             section.finding("These scans are simulated: they test the method, not the lecture.")
         for cohort in cohorts.values():
@@ -49,79 +56,83 @@ def main(
         section.table(
             "demographics",
             pd.concat(map(_demographics, cohorts.values())).dropna(axis=1, how="all"),
-            "Participants after quality control. Age and MMSE are mean ± SD.",
+            "Participants after quality control. Age and MMSE are mean ± SD. "
+            f"What rests on fewer than {FEWEST} people is not shown.",
+            source='Lecture, "Datasets and classification task"' * bool(study.about.claims),
         )
-        lecture = dict.fromkeys(theirs, published) if "test" in theirs else None
-        report_comparison(section, results, published=lecture)
+
+        def lecture(classifier: str, size: str, population: str, arm: str) -> tuple[float, float]:
+            return published(classifier, size, population, arm if population in theirs else "")
+
+        slide = SLIDE * bool(study.about.claims)
+        report_comparison(section, compared, "", lecture if "test" in theirs else None, slide)
         for null in nulls:
-            _control(section, results, null)
+            _control(section, compared, null)
         if "test" in theirs and study.about.claims:
-            _claims(section, results, theirs)
+            _claims(section, compared, theirs)
             for name in theirs:
                 share = len(cohorts[name].participants) / sum(LECTURE_COHORTS[name][1:])
-                section.claim(f"size {name}", [share] * len(comparison.seeds))
-        write_local(section.local(), results, cohorts, predictions)
+                section.claim(f"size {name}", [share] * len(compared.deal.seeds))
+        write_local(section.local(), compared, cohorts, predictions)
 
 
 def _demographics(cohort: Cohort) -> pd.DataFrame:
+    def counts(values: pd.Series) -> str | None:
+        """One small count hides all the others, from which it could be worked out."""
+        sizes = values.value_counts().sort_index()
+        if len(sizes) and sizes.min() < FEWEST:
+            return f"a count is {HIDDEN}"
+        return ", ".join(f"{level}: {size}" for level, size in sizes.items()) or None
+
     lines = []
     for (_, label), own in cohort.participants.groupby(["positive", "label"]):
         line = {"cohort": cohort.title, "class": label, "participants": len(own)}
         for column, name in (("age", "age"), ("mmse", "MMSE")):
-            line |= {name: own[column].mean(), name + SPREAD: own[column].std()}
-        sexes = [(own["sex"] == sex).sum() for sex in "MF"]
-        ratings = [f"{cdr:g}: {n}" for cdr, n in own["cdr"].value_counts().sort_index().items()]
-        line["sex M/F"] = "/".join(map(str, sexes)) if any(sexes) else None
-        lines.append(line | {"CDR": ", ".join(ratings) or None})
+            if own[column].count() >= FEWEST:
+                line |= {name: own[column].mean(), name + SPREAD: own[column].std()}
+        ratings = own["cdr"].dropna().map("{:g}".format)
+        lines.append(line | {"sex": counts(own["sex"][own["sex"] != ""]), "CDR": counts(ratings)})
     return pd.DataFrame(lines)
 
 
-def _control(section: SectionWriter, results: Results, null: Results) -> None:
+def _control(section: SectionWriter, compared: Compared, null: Compared) -> None:
     """Is the simulated disease found where it is, and only there?"""
-    trial = next(iter(null.trials))  # the baseline classifier; a user's own come after it
-    place = {"classifier": trial[0], "training set": trial[1], "scored on": "test"}
-    lines = pd.concat(
-        where(r.gains, place | {"measure": BALANCED, "real": True}).assign(cohort=r.comparison.name)
-        for r in (results, null)
+    levels = {c.name: c.results["full", "test"].level(unaugmented) for c in (compared, null)}
+    table = pd.DataFrame(
+        {"cohort": name, "AUC": level.mean, "low": level.low, "high": min(level.high, 100)}
+        | {"effect": "found" if level.low > 50 else "not found"}
+        for name, level in levels.items()
     )
-    lines = lines[lines["method"].isin([BASELINE, LECTURE_RHVAE])]
-    lines["effect"] = np.where(lines["low"] > 50, "found", "not found")
     section.table(
         "control",
-        lines[["cohort", "method", "level", "low", "high", "effect"]].rename(
-            columns={"level": BALANCED}
-        ),
-        f"The {trial[0]} on the same simulated people with and without atrophy. The effect is "
-        f"found if the interval lies above chance. {INTERVALS}",
+        table,
+        "The best pipeline on real scans, for the same simulated people with and without atrophy. "
+        "The effect is found if the AUC's 95% interval lies above chance.",
     )
-    parts = [
-        f"{line.effect} in {line.cohort} ({line.level:.1f}%, {line.low:.1f} to {line.high:.1f})"
-        for line in where(lines, {"method": BASELINE}).itertuples()
-    ]
+    parts = [f"{t.effect} in “{t.cohort}” (AUC {t.AUC:.0f}%)" for t in table.itertuples()]
     section.finding(f"A difference between the classes is {', and '.join(parts)}.")
 
 
-def _claims(section: SectionWriter, results: Results, theirs: Sequence[str]) -> None:
-    populations = {p.name: p for p in results.populations if p.name in theirs}
-
-    def scores(trial: Trial, name: str, method: str, real: bool = True) -> np.ndarray:
-        right = results.right(trial, populations[name], method, real)
-        return populations[name].by_repeat(right, np.arange(2))
-
-    def judge(key: str, values: np.ndarray) -> None:
-        if key in section.claims and np.isfinite(values).any():
-            section.claim(key, values)
-
-    for trial in results.trials:
-        for name in populations:
-            reduced, full = (scores(trial, name, method) for method in (BASELINE, FULL))
-            better = full if full.mean() > reduced.mean() else reduced
-            judge(f"{' '.join(trial)} {name}", scores(trial, name, LECTURE_RHVAE) - better)
-    baseline, optimised = ("baseline CNN", "full"), ("optimised CNN", "full")
-    if baseline in results.trials:
-        real = scores(baseline, "test", BASELINE)
-        judge("alone", scores(baseline, "test", LECTURE_RHVAE, real=False) - real)
-        if optimised in results.trials:
-            judge("search", scores(optimised, "test", BASELINE) - real)
-    likeness = {"method": LECTURE_RHVAE, "training set": "full", "measure": "relative distance"}
-    judge("likeness", where(results.rows(), likeness)["value"].to_numpy())
+def _claims(section: SectionWriter, compared: Compared, theirs: Sequence[str]) -> None:
+    """The lecture's claims rest on its own sampler, and a collapsed generator settles none."""
+    for (size, population), results in compared.results.items():
+        if population not in theirs:
+            continue
+        limit = "the generator collapsed" if LECTURE_RHVAE in results.collapsed else None
+        measured = {}
+        for trial, network in (("CNN", "baseline"), (OPTIMISED, "optimised")):
+            real, full, added = (
+                results.by_repeat(arm_of(trial, method), BALANCED)
+                for method in (BASELINE, FULL, LECTURE_RHVAE)
+            )
+            better = full if full.mean() > real.mean() else real
+            measured[f"{network} CNN {size} {population}"] = added - better
+        if (size, population) == ("full", "test"):
+            real = results.by_repeat(arm_of("CNN", BASELINE), BALANCED)
+            alone = results.by_repeat(arm_of("CNN", LECTURE_RHVAE, real=False), BALANCED)
+            searched = results.by_repeat(arm_of(OPTIMISED, BASELINE), BALANCED)
+            own = results.rows.query("method == @LECTURE_RHVAE and measure == 'relative distance'")
+            measured |= {"alone": alone - real, "search": searched - real, "likeness": own["value"]}
+        for key, values in measured.items():
+            if np.isfinite(values).any():
+                section.claim(key, values, limit=None if key == "search" else limit)

@@ -2,22 +2,21 @@
 
 import math
 
-from workflow_lib.augmentation.cohorts.settings import LECTURE_COUNTS
-from workflow_lib.augmentation.settings import BASELINE, FULL, LECTURE_RHVAE
-from workflow_lib.studies.mri.results import Trial, describe_arm
+from workflow_lib.augmentation.results import describe_arm
+from workflow_lib.augmentation.settings import BASELINE, FULL, LECTURE_COUNTS, LECTURE_RHVAE
 
 _ARMS = [describe_arm(BASELINE, True), describe_arm(FULL, True)] + [
     describe_arm(LECTURE_RHVAE, True, count) for count in LECTURE_COUNTS
 ]
 # fmt: off
 _TABLES = {
-    ("baseline CNN", "small"): {
+    ("CNN", "small"): {
         "test": ((66.3, 2.4), (67.9, 2.3), (69.4, 1.6), (70.5, 2.1), (71.2, 1.6), (72.6, 1.6),
                  (74.1, 2.2), (74.0, 2.7)),
         "external": ((67.2, 4.1), (66.5, 3.0), (68.5, 2.5), (70.6, 3.1), (72.8, 2.2), (73.6, 3.0),
                      (76.1, 3.6), (74.9, 3.2)),
     },
-    ("baseline CNN", "full"): {
+    ("CNN", "full"): {
         "test": ((77.7, 2.5), (80.6, 1.1), (82.2, 2.4), (84.4, 1.8), (85.9, 1.6), (85.8, 1.7),
                  (85.7, 2.1), (86.3, 1.8)),
         "external": ((78.4, 2.4), (80.4, 2.6), (82.9, 2.5), (83.7, 2.3), (83.8, 2.2), (84.4, 1.8),
@@ -39,8 +38,8 @@ _TABLES = {
 # fmt: on
 
 
-def published(trial: Trial, population: str, arm: str) -> tuple[float, float]:
+def published(classifier: str, size: str, population: str, arm: str) -> tuple[float, float]:
     """NaN for a line that the lecture lacks."""
-    if trial not in _TABLES or arm not in _ARMS:
+    if (classifier, size) not in _TABLES or arm not in _ARMS:
         return math.nan, math.nan
-    return _TABLES[trial][population][_ARMS.index(arm)]
+    return _TABLES[classifier, size][population][_ARMS.index(arm)]

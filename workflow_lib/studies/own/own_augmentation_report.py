@@ -5,20 +5,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.decomposition import PCA
 
-from workflow_lib.augmentation.selection import where
-from workflow_lib.augmentation.settings import LECTURE_RHVAE
 from workflow_lib.data.own.data import Data
 from workflow_lib.data.own.export import as_table, write_pictures
 from workflow_lib.data.own.scaling import Scaling
 from workflow_lib.evaluation.claims import StudyRun
+from workflow_lib.linear.pca import PrincipalComponents
 from workflow_lib.report.figures import panels
+from workflow_lib.report.privacy import class_names
 from workflow_lib.report.tables import write_csv
 from workflow_lib.report.writer import SectionWriter, write_section
-from workflow_lib.studies.mri.exhibits import report_comparison
-from workflow_lib.studies.mri.results import Comparison, Results, combined
-from workflow_lib.studies.own.cohort import in_user_units
 from workflow_lib.studies.own.exhibits import (
     draw_classes,
     file_stems,
@@ -26,46 +22,47 @@ from workflow_lib.studies.own.exhibits import (
     picture_strips,
     report_reading,
 )
+from workflow_lib.studies.shared.comparison import Comparison
+from workflow_lib.studies.shared.comparison_report import (
+    Compared,
+    report_comparison,
+    report_verdict,
+)
 
-MANY_COPIES = 0.1
 SHOWN, SHOWN_CLASSES = 8, 10
 
 
 def main(out: Path, study: StudyRun, comparisons: dict[str, Comparison]) -> None:
+    datasets = {name: Data.load(jobs.cohort) for name, jobs in comparisons.items()}
     results = {
-        name: Results(comparison, "independent groups") for name, comparison in comparisons.items()
+        name: Compared(
+            comparisons[name],
+            "independent groups",
+            dict(zip(data.classes, class_names(data), strict=True)),
+        )
+        for name, data in datasets.items()
     }
-    datasets = {name: Data.load(comparison.cohort) for name, comparison in comparisons.items()}
-    with write_section(out, study, combined([r.rows() for r in results.values()])) as section:
+    with write_section(out, study, pd.concat(own.rows() for own in results.values())) as section:
+        for compared in results.values():
+            report_verdict(section, compared)
         report_reading(section, datasets)
         for name, stem in file_stems(list(results)).items():
-            report_comparison(section, results[name], f"{stem}_")
-            _report_copies(section, results[name])
-            (folder := section.local() / stem).mkdir()
-            _export_splits(results[name], datasets[name], folder)
-            _export_samples(section, results[name], datasets[name], folder)
+            compared, data = results[name], datasets[name]
+            report_comparison(section, compared, f"{stem}_")
+            (folder := section.local() / stem).mkdir(exist_ok=True)
+            named = map(pd.DataFrame, ({"row": data.names}, {data.label: data.labels}))
+            write_csv(joined(*named, compared.splits()), folder / "splits.csv")
+            if compared.results:
+                write_csv(compared.probabilities(data.names), folder / "probabilities.csv")
+            _export_samples(section, compared, data, folder)
 
 
-def _report_copies(section: SectionWriter, results: Results) -> None:
-    copies = where(results.rows(), {"method": LECTURE_RHVAE, "measure": "copies"})["value"].mean()
-    if copies > MANY_COPIES:
-        section.finding(
-            f"{results.comparison.name}: {copies:.0%} of the RHVAE's samples lie far closer to a "
-            "training sample than unseen real ones do: they are near copies, or blurred."
-        )
-
-
-def _export_splits(results: Results, data: Data, folder: Path) -> None:
-    named = map(pd.DataFrame, ({"row": data.names}, {data.label: data.labels}))
-    write_csv(joined(*named, results.splits()), folder / "splits.csv")
-
-
-def _export_samples(section: SectionWriter, results: Results, data: Data, folder: Path) -> None:
-    name, samples = results.comparison.name, results.comparison.samples
+def _export_samples(section: SectionWriter, compared: Compared, data: Data, folder: Path) -> None:
+    name, samples = compared.name, compared.jobs.samples
     if samples is None or not (samples / "x.npy").exists():
         return
     x, y, nearest = (np.load(samples / f"{part}.npy") for part in ("x", "y", "nearest"))
-    x, labels = in_user_units(x, results.comparison.cohort), results.deal.classes[y]
+    labels = compared.deal.classes[y]
     about = [
         pd.DataFrame({data.label: labels}),
         pd.DataFrame({"nearest real row": [data.names[row] for row in nearest]}),
@@ -82,8 +79,8 @@ def _export_samples(section: SectionWriter, results: Results, data: Data, folder
     section.figure(
         f"{folder.name}_samples",
         _projections(x, labels, data),
-        f"{name}: real samples, and the exported RHVAE samples, on the first two principal "
-        "components of the real ones. The RHVAE's are its decoder's means, so they vary less.",
+        f"{name}: real samples, and the exported synthetic ones, on the first two principal "
+        "components of the real ones.",
     )
     section.finding(
         f"{name}: the synthetic samples are in results/local/own_augmentation/{folder.name}/."
@@ -93,12 +90,13 @@ def _export_samples(section: SectionWriter, results: Results, data: Data, folder
 def _projections(x: np.ndarray, labels: np.ndarray, data: Data) -> Figure:
     scaling = Scaling.fit(data.x)
     real, made = (scaling.transform(values).reshape(len(values), -1) for values in (data.x, x))
-    real, made = (np.pad(values, ((0, 0), (0, 1))) for values in (real, made))  # for one feature
-    pca = PCA(2, random_state=0).fit(real)
+    pca = PrincipalComponents.fit(real, 2)
+    # One feature has one component.
+    real, made = (np.pad(pca.transform(values), ((0, 0), (0, 1))) for values in (real, made))
     figure, (axes,) = panels(1, 2, 4.2, 3.6, sharex=True, sharey=True)
-    draw_classes(axes[0], pca.transform(real), data.y, data.classes, data.label)
+    draw_classes(axes[0], real, data.y, class_names(data), data.label)
     y = pd.Index(data.classes).get_indexer(labels)
-    draw_classes(axes[1], pca.transform(made), y, data.classes)
+    draw_classes(axes[1], made, y, data.classes)
     axes[0].set(title="Real", xlabel="component 1", ylabel="component 2")
     axes[1].set(title="Synthetic", xlabel="component 1")
     return figure

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from workflow_lib.augmentation.arms import Part, TrainingSet
 from workflow_lib.augmentation.classifiers import NETWORKS
-from workflow_lib.augmentation.cohorts.dealing import TEST, TRAIN
-from workflow_lib.augmentation.cohorts.folds import Fold
+from workflow_lib.augmentation.dealing import TEST, TRAIN
 from workflow_lib.augmentation.fitting import Stepper, balanced_accuracy, fit_network
+from workflow_lib.augmentation.folds import Fold
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.evaluation.settings import OURS

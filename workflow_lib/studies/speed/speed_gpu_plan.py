@@ -5,8 +5,7 @@ from typing import Any
 
 from pydantic import Field, PositiveInt
 
-from workflow_lib.augmentation.cohorts.settings import SplitSettings
-from workflow_lib.augmentation.settings import LECTURE_RHVAE
+from workflow_lib.augmentation.settings import LECTURE_RHVAE, SplitSettings
 from workflow_lib.evaluation.claims import About
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.pipeline.jobs import Job
@@ -53,7 +52,7 @@ def _classifier_steps(tables: augmentation.AugmentationSettings) -> int:
         column: tables.mnist if column == "MNIST" else tables.others for column in tables.columns
     }
     each = (len(c.trial("", "DenseNet", True).arms) * c.network.steps for c in arms.values())
-    return tables.repeats * sum(each)
+    return tables.repeats * len(tables.recipes) * sum(each)
 
 
 def plan(settings: GPUSettings, setup: Setup) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workflow_lib.augmentation.cohorts.dealing import Deal
-from workflow_lib.augmentation.cohorts.prediction import probabilities
+from workflow_lib.augmentation.dealing import Deal
+from workflow_lib.augmentation.prediction import probabilities
 from workflow_lib.mri.preprocessing import model_input
 from workflow_lib.report.tables import write_csv
 from workflow_lib.runtime import progress

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from workflow_lib.augmentation.cohorts.dealing import Deal
-from workflow_lib.augmentation.cohorts.folds import load_folds
-from workflow_lib.augmentation.cohorts.search import FILE, candidate, inner_folds, try_candidate
-from workflow_lib.augmentation.cohorts.settings import SearchSettings
-from workflow_lib.augmentation.settings import NetworkSettings
+from workflow_lib.augmentation.dealing import Deal
+from workflow_lib.augmentation.folds import folds_of, mapped
+from workflow_lib.augmentation.search import FILE, candidate, inner_folds, try_candidate
+from workflow_lib.augmentation.settings import NetworkSettings, SearchSettings
 from workflow_lib.checkpoints import Checkpoint
 from workflow_lib.runtime import progress, resolve_device
 from workflow_lib.settings import Device
@@ -28,9 +27,9 @@ def main(
     dealt, checkpoint, lines = Deal.load(deal), Checkpoint(resume / "scores"), []
     scores = checkpoint.load("search")
     for repeat in range(len(dealt.parts)):
-        source = 0 if dealt.parts.shape[1] == 1 else repeat  # held-out splits never change
-        for index, fold in enumerate(load_folds(cohort, deal, repeat, "full")):
-            inner = inner_folds(fold, dealt.groups, search.folds, seed)
+        source = 0 if dealt.parts.shape[1] == 1 else repeat  # a held-out test set never changes
+        for index, fold in enumerate(folds_of(mapped(cohort), dealt, repeat)):
+            inner = inner_folds(fold, search.folds, seed)
             for draw in progress(draws, "draws"):
                 settings = candidate(network, search, seed, draw)
                 if (key := f"{source} {index} {draw}") not in scores:

@@ -10,16 +10,19 @@ from torch import nn
 from torch.nn import functional
 
 from workflow_lib.augmentation.arms import Part, TrainingSet
-from workflow_lib.augmentation.classifiers import CLASSIFIERS, Predict
+from workflow_lib.augmentation.classifiers import NETWORKS
 from workflow_lib.augmentation.densenet import DenseNet
-from workflow_lib.augmentation.fitting import WARM_UP, Fitted
+from workflow_lib.augmentation.fitting import WARM_UP, Fitted, fit_network
 from workflow_lib.augmentation.settings import (
     Arm,
     AutoencoderSettings,
     Changes,
     NetworkSettings,
+    SplitSettings,
+    Trial,
 )
 from workflow_lib.data.splits import Samples, Splits
+from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.catalogue import compose
 from workflow_lib.models.settings import TrainingSettings
 from workflow_lib.studies.speed.cases import Build, Case, Inputs, Peer
@@ -47,7 +50,7 @@ def _fitting(
     train, steps = data.train, min(settings.steps, PEER_STEPS)
     whole, labels = TrainingSet([Part(train, np.arange(len(train)))]), np.unique(train.y)
 
-    def theirs() -> Predict:
+    def theirs() -> Fitted:
         torch.manual_seed(seed)
         network = plain(train.x.shape[1:], len(labels), settings)
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay)
@@ -64,7 +67,7 @@ def _fitting(
         return Fitted(network, labels, settings)
 
     return Case(
-        lambda: CLASSIFIERS[name](whole, settings, seed, CPU),
+        lambda: fit_network(NETWORKS[name], whole, settings, seed, CPU),
         {"plain PyTorch": Peer(theirs, steps / settings.steps)},
         lambda predict: (predict(data.test.x) != data.test.y).mean(),
     )
@@ -76,7 +79,7 @@ def densenet(inputs: Inputs) -> Case:
         network.layout = torch.contiguous_format
         return network.to(memory_format=network.layout)  # type: ignore[call-overload]
 
-    settings = NetworkSettings(steps=inputs.size, batch_size=32)
+    settings = NetworkSettings(real_share=None, steps=inputs.size, batch_size=32)
     return _fitting("DenseNet", plain, inputs.images(2000, 200), settings, inputs.seed)
 
 
@@ -85,7 +88,7 @@ def cnn(inputs: Inputs) -> Case:
     drawn = (_volumes(np.empty((16, *VOLUME), np.float32), inputs.seed + part) for part in (0, 1))
     # Batch normalisation starts from unit variance, and a short training would not leave it.
     parts = (Samples((part.x - part.x.mean()) / part.x.std(), part.y) for part in drawn)
-    settings = NetworkSettings(steps=inputs.size, batch_size=4, learning_rate=1e-3)
+    settings = NetworkSettings(real_share=None, steps=inputs.size, batch_size=4, learning_rate=1e-3)
     return _fitting("CNN", plain_cnn, Splits(*parts), settings, inputs.seed)
 
 
@@ -96,11 +99,10 @@ def cohort(inputs: Inputs) -> Case:
     """
     import pandas as pd
 
-    from workflow_lib.augmentation.cohorts.dealing import TEST, deal, read_people
-    from workflow_lib.augmentation.cohorts.folds import load_folds, mapped
-    from workflow_lib.augmentation.cohorts.generators import fit_generators
-    from workflow_lib.augmentation.cohorts.scoring import FoldScorer
-    from workflow_lib.augmentation.cohorts.settings import SplitSettings
+    from workflow_lib.augmentation.dealing import TEST, deal, read_people
+    from workflow_lib.augmentation.folds import folds_of, mapped
+    from workflow_lib.augmentation.generators import synthesise
+    from workflow_lib.augmentation.scoring import Scorer
 
     home, seed, size, count = inputs.scratch, inputs.seed, inputs.size, SYNTHETIC * inputs.size
     stored = np.lib.format.open_memmap(home / "x.npy", "w+", np.float32, (size, *SMALL_VOLUME))
@@ -109,20 +111,19 @@ def cohort(inputs: Inputs) -> Case:
     splits = SplitSettings(protocol="held-out", test_per_class=size // 10, small=None)
     generator = AutoencoderSettings(
         model=compose("RHVAE", hidden=(8,), likelihood="bernoulli", offset=True),
-        training=TrainingSettings(epochs=1, batch_size=32),
+        training=TrainingSettings(optimiser="adam", epochs=1, batch_size=32),
+        sampler="geometry",
     )
     network = NetworkSettings(epochs=1, batch_size=32, hidden=16, learning_rate=1e-4)
+    arms = (Arm(method="RHVAE", count=count),)
+    trial = Trial(name="MLP", classifier="MLP", network=network, arms=arms)
 
     def ours() -> np.ndarray:
-        made, resume = (Path(tempfile.mkdtemp(dir=home)) for _ in range(2))
-        deal(read_people(home), mapped(home), splits, [seed]).save(home)
-        (fold,) = load_folds(home, home, 0, "full")
-        fit_generators(made, [fold], generator, count, seed, CPU, resume)
-        scorer = FoldScorer(
-            CLASSIFIERS["MLP"], home, None, {"RHVAE": made}, Changes(), None, seed, CPU, resume
-        )
-        (outcome,) = scorer.score([fold], [network], [Arm(method="RHVAE", count=count)])
-        return outcome.predicted["test"] != fold.y[fold.rows(TEST)]
+        resume, rows, x = Path(tempfile.mkdtemp(dir=home)), Rows({}), mapped(home)
+        (fold,) = folds_of(x, deal(read_people(home), x, splits, [seed]), 0)
+        (made,) = synthesise(rows, "RHVAE", [fold], generator, count, CPU, resume=resume)
+        (outcome,) = Scorer(fold, {"RHVAE": made}, Changes(), CPU).score(rows, [trial])
+        return outcome.scores["test"].argmax(1) != fold.y[fold.rows(TEST)]
 
     return Case(ours, {}, np.mean)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from workflow_lib.augmentation.cohorts.folds import load_folds
+from workflow_lib.augmentation.folds import Place
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.settings import ModelSettings
@@ -38,6 +38,6 @@ def main(
     batch, width, size = rhvae
     gpu_timing.time_rhvae_stack(rows, torch.rand(batch, device=target), width, size, steps)
     for repeat, seed in enumerate(seeds):
-        fold = load_folds(cohort, deal, repeat, "full")[0]
+        fold = Place(cohort=cohort, deal=deal, repeat=repeat).folds()[0]
         gpu_timing.compare_accuracy(rows, fold, training, seed, target)
     rows.save(out)

@@ -16,7 +16,7 @@ _DETAILS = [name for name in COLUMNS if name not in ("dataset", "method", "seed"
 def arm_scores(rows: pd.DataFrame, measure: str = "test accuracy") -> pd.DataFrame:
     """A line for each arm and repeat: its factors, `validation` and `test`; NaN if it failed."""
     factors = list(rows.columns.drop(_DETAILS))
-    arms = rows[rows["classifier"] != ""]
+    arms = rows[rows["classifier"] != ""].astype({"real": bool, "count": int})
     scores = arms[factors].drop_duplicates()
     for column, name in (("validation", CRITERION), ("test", measure)):
         values = arms.loc[arms["measure"] == name, [*factors, "value"]]

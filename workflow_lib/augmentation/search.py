@@ -9,12 +9,12 @@ import pandas as pd
 import torch
 
 from workflow_lib.augmentation.arms import Part, TrainingSet
-from workflow_lib.augmentation.classifiers import CLASSIFIERS
-from workflow_lib.augmentation.cohorts.dealing import TRAIN, UNUSED, VALIDATION
-from workflow_lib.augmentation.cohorts.folds import Fold
-from workflow_lib.augmentation.cohorts.settings import SearchSettings
-from workflow_lib.augmentation.fitting import balanced_accuracy
-from workflow_lib.augmentation.settings import CNNSettings, NetworkSettings
+from workflow_lib.augmentation.classifiers import NETWORKS
+from workflow_lib.augmentation.dealing import TRAIN, UNUSED, VALIDATION
+from workflow_lib.augmentation.fitting import balanced_accuracy, fit_network
+from workflow_lib.augmentation.folds import Fold
+from workflow_lib.augmentation.settings import CNNSettings, NetworkSettings, SearchSettings, Trial
+from workflow_lib.methods import is_failure
 
 FILE = "search.csv"
 
@@ -32,13 +32,14 @@ def candidate(
         dropout=round(rng.uniform(0, 0.8), 2),
         slope=0.01,
         centred=base.cnn.centred,
+        stride=base.cnn.stride,
     )
     rate, decay = (float(f"{10 ** rng.uniform(*span):.2g}") for span in ((-4, -2), (-4, -1)))
     changes = {"cnn": cnn, "learning_rate": rate, "weight_decay": decay}
     return base.model_copy(update=changes | {"epochs": base.epochs and search.epochs})
 
 
-def inner_folds(fold: Fold, groups: np.ndarray, count: int, seed: int) -> list[Fold]:
+def inner_folds(fold: Fold, count: int, seed: int) -> list[Fold]:
     """Stratified folds of the training set, by participant; for one fold, `fold` itself.
 
     There are no more folds than the smallest class has participants.
@@ -47,7 +48,7 @@ def inner_folds(fold: Fold, groups: np.ndarray, count: int, seed: int) -> list[F
 
     if count == 1:
         return [fold]
-    rows, folds = fold.rows(TRAIN), []
+    rows, groups, folds = fold.rows(TRAIN), fold.deal.groups, []
     fewest = min(len(set(groups[rows][fold.y[rows] == label])) for label in set(fold.y[rows]))
     splitter = StratifiedGroupKFold(min(count, max(2, fewest)), shuffle=True, random_state=seed)
     for train, validation in splitter.split(rows, fold.y[rows], groups[rows]):
@@ -66,9 +67,11 @@ def try_candidate(
         train, validation = fold.samples(TRAIN, device), fold.samples(VALIDATION, device)
         data = TrainingSet([Part(train, np.arange(len(train)))])
         try:
-            predict = CLASSIFIERS["CNN"](data, settings, seed, device, validation)
+            predict = fit_network(NETWORKS["CNN"], data, settings, seed, device, validation)
             scores.append(balanced_accuracy(predict(validation.x), validation.y))
-        except FloatingPointError:
+        except Exception as error:
+            if not is_failure(error):
+                raise
             return 0.0
     return float(np.mean(scores))
 
@@ -82,3 +85,10 @@ def read_search(folders: Sequence[Path]) -> pd.DataFrame:
 def winners(search: pd.DataFrame) -> pd.DataFrame:
     """The best line for each repeat and fold; of equals, the first drawn."""
     return search.loc[search.groupby(["repeat", "fold"])["score"].idxmax()]
+
+
+def searched(trial: Trial, folders: Sequence[Path], fold: Fold) -> Trial:
+    """`trial` with the network that won in `fold`."""
+    best = winners(read_search(folders)).set_index(["repeat", "fold"])["settings"]
+    network = NetworkSettings.model_validate_json(best[fold.repeat, fold.index])
+    return trial.model_copy(update={"network": network})

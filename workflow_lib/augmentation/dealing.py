@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from workflow_lib.augmentation.cohorts.settings import LEAST, SplitSettings
 from workflow_lib.augmentation.provenance import LeakError, digest
+from workflow_lib.augmentation.settings import LEAST, SplitSettings
 from workflow_lib.data.settings import DataError
 
 UNUSED, TEST, VALIDATION, TRAIN, SMALL = range(-1, 4)  # SMALL is part of the training set too
@@ -18,8 +18,12 @@ TRIES = 500
 
 
 def read_people(folder: Path) -> pd.DataFrame:
-    """participants.csv as text, with a blank column for each optional one that it lacks."""
-    table = pd.read_csv(folder / "participants.csv", dtype=str, keep_default_na=False)
+    """participants.csv as text."""
+    return completed(pd.read_csv(folder / "participants.csv", dtype=str, keep_default_na=False))
+
+
+def completed(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with a blank column for each optional one that it lacks."""
     optional = ["age", "sex", "site", "split", "positive"]
     return table.assign(**{name: "" for name in optional if name not in table})
 
@@ -32,7 +36,9 @@ class Deal:
     y: np.ndarray  # (n,): index into `classes`; of two classes, 1 is the positive one
     groups: np.ndarray  # (n,): rows with equal numbers stay together
     classes: np.ndarray  # their names
+    seeds: np.ndarray  # (repeats,)
     standardise: np.ndarray  # a flag
+    covariates: np.ndarray  # (n, k): age, sex and site, where they are known and vary
 
     def save(self, folder: Path) -> None:
         np.savez_compressed(folder / "deal.npz", **vars(self))
@@ -42,10 +48,12 @@ class Deal:
         return cls(**np.load(folder / "deal.npz"))
 
 
-def _covariates(people: pd.DataFrame) -> np.ndarray:
-    """Standardised age and sex (n, k); an unknown value counts as the mean."""
-    table = pd.get_dummies(people["sex"], dtype=float).assign(age=pd.to_numeric(people["age"]))
-    return ((table - table.mean()) / table.std()).fillna(0).to_numpy()
+def _covariates(people: pd.DataFrame, categories: list[str]) -> np.ndarray:
+    """Standardised age, and the `categories` as 0/1 (n, k); an unknown age counts as the mean."""
+    age = pd.to_numeric(people["age"])
+    table = pd.get_dummies(people[categories], dtype=float).assign(age=age / (2 * age.std()))
+    table = (table - table.mean()).fillna(0)
+    return table.loc[:, table.std() > 0].to_numpy()
 
 
 def balanced(people: pd.DataFrame, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -59,7 +67,7 @@ def balanced(people: pd.DataFrame, sizes: np.ndarray, rng: np.random.Generator) 
     parts = parts[turns.argsort()]
     sites = np.unique(people["site"], return_inverse=True)[1]
     members = np.eye(len(sizes))[parts].T / np.sqrt(np.maximum(sizes, 1))[:, None]
-    covariates, best, least = _covariates(people), np.arange(len(people)), np.inf
+    covariates, best, least = _covariates(people, ["sex"]), np.arange(len(people)), np.inf
     for _ in range(TRIES if covariates.any() else 1):
         order = (rng.permutation(sites.max() + 1)[sites] + rng.random(len(sites))).argsort()
         if (imbalance := np.square(members @ covariates[order]).sum()) < least:
@@ -92,16 +100,11 @@ def _check_imported(people: pd.DataFrame, groups: np.ndarray) -> None:
         )
 
 
-def _folds(
-    units: pd.DataFrame, settings: SplitSettings, held_out: bool, rng: np.random.Generator
-) -> np.ndarray:
+def _folds(units: pd.DataFrame, settings: SplitSettings, rng: np.random.Generator) -> np.ndarray:
     """The parts (folds, m) of one class's participants."""
     m, given = len(units), units["given"].to_numpy()
     if (given == TEST).any():
         folds = given[None].copy()
-    elif held_out:
-        sizes = np.array([m - settings.test_per_class, settings.test_per_class])
-        folds = np.where(balanced(units, sizes, rng), TEST, TRAIN)[None]
     else:
         fold = balanced(units, even_sizes(m, settings.folds, rng), rng)
         folds = np.where(fold == np.arange(settings.folds)[:, None], TEST, TRAIN)
@@ -130,7 +133,7 @@ def deal(people: pd.DataFrame, x: np.ndarray, settings: SplitSettings, seeds: li
     # A participant with several labels is dealt with the rarest of them.
     rarest = rows.iloc[np.bincount(y)[y].argsort(kind="stable")]
     units = rarest.drop_duplicates("group").set_index("group").sort_index()
-    units["given"] = rows["given"].groupby(groups).max()
+    units["given"] = rows["given"].groupby(groups).max().astype(int)
     imported = (units["given"] != UNUSED).any()
     if imported and not (units["given"] == TEST).groupby(units["y"]).any().all():
         raise DataError("the imported splits need a test set with every class")
@@ -145,23 +148,27 @@ def deal(people: pd.DataFrame, x: np.ndarray, settings: SplitSettings, seeds: li
     held_out = settings.protocol == "held-out" or (
         settings.protocol == "auto" and sizes.min() >= 3 * settings.test_per_class
     )
-    if held_out and not imported and sizes.min() < settings.test_per_class + LEAST - 1:
-        raise DataError(f"a class has {sizes.min()} participants; lower splits.test_per_class")
+    if held_out and not imported:
+        if sizes.min() < settings.test_per_class + LEAST - 1:
+            raise DataError(f"a class has {sizes.min()} participants; lower splits.test_per_class")
+        rng = np.random.default_rng([seeds[0], 1])
+        for _, own in units.groupby("y"):
+            counts = np.array([len(own) - settings.test_per_class, settings.test_per_class])
+            units.loc[own.index, "given"] = np.where(balanced(own, counts, rng), TEST, TRAIN)
 
     def repeat(seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        classes = [
-            (own.index, _folds(own, settings, held_out, rng)) for _, own in units.groupby("y")
-        ]
+        classes = [(own.index, _folds(own, settings, rng)) for _, own in units.groupby("y")]
         parts = np.empty((len(classes[0][1]), len(units)), np.int8)
         for members, folds in classes:
             parts[:, members] = folds
         return parts[:, groups]
 
-    fixed = repeat(seeds[0]) if held_out or imported else None
+    fixed = repeat(seeds[0]) if (held_out or imported) and not settings.redeal else None
     parts = np.stack([repeat(seed) if fixed is None else fixed for seed in seeds])
     for index, name in enumerate(ranked):
         own = parts[..., y == index]
         if (own == VALIDATION).sum(-1).min() < 1 or (own >= TRAIN).sum(-1).min() < 2:
             raise DataError(f"too few of class {name!r} are left for training and validation")
-    return Deal(parts, y, groups, ranked.to_numpy(str), np.array(settings.standardise))
+    covariates, standardise = _covariates(people, ["sex", "site"]), np.array(settings.standardise)
+    return Deal(parts, y, groups, ranked.to_numpy(str), np.array(seeds), standardise, covariates)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from workflow_lib.augmentation.cohorts.dealing import deal, read_people
-from workflow_lib.augmentation.cohorts.external import check_external
-from workflow_lib.augmentation.cohorts.folds import mapped
-from workflow_lib.augmentation.cohorts.settings import SplitSettings
+from workflow_lib.augmentation.dealing import deal, read_people
+from workflow_lib.augmentation.external import check_external
+from workflow_lib.augmentation.folds import mapped
+from workflow_lib.augmentation.settings import SplitSettings
 from workflow_lib.data.settings import told
 
 

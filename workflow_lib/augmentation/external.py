@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workflow_lib.augmentation.cohorts.dealing import read_people
-from workflow_lib.augmentation.cohorts.folds import mapped
+from workflow_lib.augmentation.dealing import read_people
+from workflow_lib.augmentation.folds import mapped
 from workflow_lib.augmentation.provenance import LeakError
 from workflow_lib.data.settings import DataError
 from workflow_lib.mri.duplicates import shared_scans

@@ -14,7 +14,7 @@ from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.augmentation.views import View
 from workflow_lib.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has no offsets
 
 
 class _Description(Settings):
@@ -22,11 +22,15 @@ class _Description(Settings):
     shape: tuple[int, ...]
     labels: list[int]
     settings: NetworkSettings
+    offsets: list[float] = []  # added to the logits
 
 
-def save_classifier(fitted: Fitted, shape: tuple[int, ...], path: Path) -> None:
+def save_classifier(
+    fitted: Fitted, shape: tuple[int, ...], offsets: np.ndarray, path: Path
+) -> None:
     """One safetensors file, which describes the network in its header."""
-    about = _Description(shape=shape, labels=fitted.labels.tolist(), settings=fitted.settings)
+    labels, settings = fitted.labels.tolist(), fitted.settings
+    about = _Description(shape=shape, labels=labels, settings=settings, offsets=offsets.tolist())
     weights = {name: t.cpu().contiguous() for name, t in fitted.network.state_dict().items()}
     path.write_bytes(save(weights, {"description": about.model_dump_json()}))
 
@@ -39,6 +43,8 @@ def load_classifier(path: Path | str) -> Fitted:
         raise ValueError(f"{path} has a newer classifier format; upgrade latentbench")
     network = NETWORKS["CNN"](about.shape, len(about.labels), about.settings)
     network.load_state_dict(load_file(path))
+    if about.offsets:
+        list(network.parameters())[-1].data += torch.tensor(about.offsets)  # the last bias
     return Fitted(network, np.array(about.labels), about.settings)
 
 
