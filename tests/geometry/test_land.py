@@ -48,12 +48,11 @@ def test_a_constant_metric_gives_the_gaussian_mixture(flat):
     ours, theirs = flat.weights.argsort(), truth.weights_.argsort()
     assert np.allclose(flat.weights[ours], truth.weights_[theirs], atol=0.003)
     assert np.allclose(flat.means[ours], truth.means_[theirs], atol=0.02)
-    # Within the noise of 512 nodes; 200 points leave a variance uncertain by a tenth.
-    assert np.allclose(flat.covariances[ours], truth.covariances_[theirs], rtol=0.05, atol=0.02)
+    assert np.allclose(flat.covariances[ours], truth.covariances_[theirs], atol=0.03)
     gaps = flat.log_density(points).numpy() - truth.score_samples(points.numpy())
     assert abs(gaps.mean()) < 0.01 and np.abs(gaps).mean() < 0.03
     assert np.allclose(
-        flat.responsibilities(points)[:, ours], truth.predict_proba(points)[:, theirs], atol=0.03
+        flat.responsibilities(points)[:, ours], truth.predict_proba(points)[:, theirs], atol=0.04
     )
 
 

@@ -13,8 +13,9 @@ from torch import Tensor
 FAR = 1e4  # whitened coordinates of a point that no curve reaches
 RIDGE = 1.0  # points' worth of the starting covariance: it keeps a component from collapsing
 # Unchecked, a component gains by slipping between its nodes. So log C is raised by about this over
-# the effective number of nodes, and without limit as that falls to one.
-CAUTION = 5.0
+# the effective number of nodes, and without limit as that falls to one. Above ENOUGH such nodes
+# the penalty is constant, for it would only bias the fit.
+CAUTION, ENOUGH = 5.0, 150
 # Above d = 2 a precision has enough entries to slip between several nodes at once. So with each
 # further dimension, the pull towards the covariance that the nodes were drawn for grows by this.
 TETHER = 0.05
@@ -46,7 +47,8 @@ class LinearModel:
         """log πₖ pₖ at the points, (K, n), up to a term that no parameter changes."""
         points, nodes = self.exponents(moves).tensor_split([-self.log_weights.shape[1]], 1)
         nodes = nodes + self.log_weights
-        caution = -CAUTION * (1 + 1e-12 - nodes.softmax(1).square().sum(1)).log()
+        evenness = (1 + 1e-12 - nodes.softmax(1).square().sum(1)).clamp(max=1 - 1 / ENOUGH)
+        caution = -CAUTION * evenness.log()
         return points + (self.logits.log_softmax(0) - nodes.logsumexp(1) - caution)[:, None]
 
     def value(self, moves: Tensor | None = None) -> Tensor:

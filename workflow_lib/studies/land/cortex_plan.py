@@ -13,6 +13,7 @@ from workflow_lib.studies.land import settings as kinds
 from workflow_lib.studies.land.jobs import SMOKE_MIXTURE, mixture_jobs
 from workflow_lib.studies.land.settings import CLASSIFIER, MixtureSettings
 from workflow_lib.studies.shared.latent_metrics import CHAIN_SCALES, LatentSettings, chains_on
+from workflow_lib.studies.shared.members import soap
 from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
 
 _CREDIT = "Zeisel et al. 2015, doi:10.1126/science.aaa1934; GEO GSE60361"
@@ -136,12 +137,13 @@ STUDY = Study(
     {
         "reference": {
             "repeats": 3,
-            "mixture": {"sample": 700, "nodes": 1024, "steps": 5, "resolution": 48},
+            "training": soap(50, 200, 0.005),
+            "mixture": {"sample": 700, "nodes": 1024, "steps": 5, "resolution": 40},
             "all_codes": 0,
         },
         "laptop": {
             "repeats": 1,
-            "training": {"epochs": 200},
+            "training": soap(50, 200, 0.005),
             "mixture": {
                 "sample": 400,
                 "nodes": 512,

@@ -114,7 +114,7 @@ STUDY = Study(
                 "test_points": 500,
                 "resolution": 40,
             },
-            "scipy_share": 0.03,
+            "scipy_share": 0.02,
         },
         "laptop": merged(CHAIN_SCALES["laptop"], _SMOOTH)
         | {
