@@ -14,7 +14,9 @@ from workflow_lib.mri.records import Record
 
 PLAIN, WHOLE_HEAD = "plain", "whole head"
 ENTITY = re.compile(r"(?<![a-z0-9])(?:acq|ce|rec|part|task|desc|inv|flip|mt)-[a-z0-9+]+")
-CONTRAST = re.compile(r"(?<![a-z0-9])(?:t1w?(?:c|ce|gd)|gad|gado|gd|post[-_]?contrast)(?![a-z0-9])")
+CONTRAST = re.compile(  # beside "t1", for GAD alone may name a diagnosis
+    r"(?<![a-z0-9])(?:t1w?[-_]?(?:c|ce|gd|gado?)|(?:gd|gado?)[-_]t1w?|post[-_]?contrast)(?![a-z0-9])"
+)
 NOT_MAGNITUDE = frozenset({"part-phase", "part-real", "part-imag"})
 # A mark's share may differ between the classes by less than GAP, at which it alone would classify
 # 60% right, or by less than SURE_GAP where chance cannot explain it.
