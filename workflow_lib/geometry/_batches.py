@@ -12,6 +12,10 @@ CPU_BUDGET = 2**21
 GPU_BYTES_A_NUMBER = 100  # of the card's memory; a solve then peaks at about 40% of it
 SHORT = 3  # entries
 
+# Until it has freed one large block, glibc returns every chunk's temporaries to the system and
+# faults them in again, which doubles a solve's time. The block is never touched.
+torch.empty(30 * 2**20, dtype=torch.uint8, device="cpu")
+
 
 @contextmanager
 def plain() -> Iterator[None]:

@@ -94,7 +94,7 @@ class TanhNetwork:
 
     def scalar_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
         """For a single output: value (n,), gradient (n, d) and, for order 2, Hessian (n, d, d)."""
-        cost = CACHE_SHARE * self._first_tangent.matrix.shape[order - 1]
+        cost = CACHE_SHARE * len(self._first_tangent.matrix) * (2 + points.shape[1] * (order - 1))
         return list(chunked(lambda part: self._scalar_derivatives(part, order), cost, points))
 
     def _scalar_derivatives(self, points: Tensor, order: int) -> list[Tensor]:
