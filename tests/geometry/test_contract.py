@@ -44,6 +44,15 @@ def test_acceleration_matches_christoffel_symbols_by_finite_differences(make_met
     )
 
 
+def test_tension_is_the_gradient_of_the_energy(make_metric):
+    metric, z = make_metric(3), points(2, 6, 3).requires_grad_()
+    lengths = metric.segment_lengths(z)
+    (gradient,) = torch.autograd.grad(lengths.square().sum() / 2, z)
+    with torch.no_grad():
+        found = metric.tension(metric.anchors(z[:, ::5]), z[:, 1:-1])
+    assert_close(found, [lengths.detach(), gradient[:, 1:-1]])
+
+
 def test_expansion_matches_finite_differences(make_metric):
     metric, rule = make_metric(), element(4, F64, torch.device("cpu"))
     origin = points(1, 1, 2)

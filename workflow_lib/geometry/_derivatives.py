@@ -11,6 +11,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+# A map's values (..., D), and weights r (..., D) -> gradients of r·h (..., d).
+Linear = tuple[Tensor, Callable[[Tensor], Tensor]]
+
 
 class Jet(NamedTuple):
     """A map h from d to D dimensions, to second order, at n points."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from workflow_lib.geometry._derivatives import Jet, outer
+from workflow_lib.geometry._derivatives import Jet, Linear, outer
 from workflow_lib.geometry._metrics import ConformalMetric, PullbackMetric
 from workflow_lib.geometry._networks import RBFDeviation, TanhNetwork
 
@@ -83,6 +83,17 @@ class DecoderMetric(PullbackMetric):
 
     def embed(self, points: Tensor) -> Tensor:
         return self.scale * torch.cat([self.mean(points), self.deviation(points)], -1)
+
+    def linearised(self, points: Tensor) -> Linear:
+        (mean, of_mean), (deviation, of_deviation) = (
+            part.linearised(points) for part in (self.mean, self.deviation)
+        )
+
+        def pull(weights: Tensor) -> Tensor:
+            first, second = weights.tensor_split([mean.shape[-1]], -1)
+            return self.scale * (of_mean(first) + of_deviation(second))
+
+        return torch.cat([mean, deviation], -1).mul_(self.scale), pull
 
     def jet(self, points: Tensor) -> Jet:
         mean, deviation = self.mean.jet(points), self.deviation.jet(points)

@@ -21,6 +21,7 @@ REACH = 0.3  # the longest move of a node, as a share of the curve's Euclidean l
 CACHE_SHARE = 8  # chunks this much smaller than usual leave room for a decoder's activations
 
 
+@torch.inference_mode()  # less overhead an operation than `no_grad`
 def tighten(
     metric: Metric,
     origin: Tensor,

@@ -12,6 +12,7 @@ from torch import Tensor
 from workflow_lib.geometry._batches import chunked, dot, norm
 from workflow_lib.geometry._derivatives import (
     Jet,
+    Linear,
     autograd_jet,
     forward_jacobian,
     gradients,
@@ -23,6 +24,7 @@ from workflow_lib.geometry._derivatives import (
 from workflow_lib.geometry._elements import Element
 from workflow_lib.geometry._guard import Guard, Role
 
+INTRINSIC = 8  # elements from which a pull-back's steps follow geodesics
 # The methods by which a subclass can state its metric.
 STATEMENTS: dict[str, Role] = {"matrix": "matrix", "log_scale": "factor", "embed": "immersion"}
 
@@ -34,6 +36,9 @@ class Expansion(NamedTuple):
     slopes: Tensor  # (..., q, q d): derivatives of each speed in each node
     hessian: Tensor  # (..., q, d, q, d)
     excess: Tensor | float = 0.0  # (pairs,): how much longer the curve may be than is measured
+    # For steps that follow geodesics instead of straight lines; see `PullbackMetric.expand`.
+    string: Tensor | None = None  # like `hessian`: the stiffness of a taut string under M
+    acceleration: Callable[[Tensor], Tensor] | None = None  # of moves (pairs, nodes, d)
 
 
 class Metric(ABC):
@@ -289,6 +294,12 @@ class PullbackMetric(Metric):
         """h(z): (..., d) -> (..., D)."""
         return self._call(self.immersion, "immersion", points)
 
+    def linearised(self, points: Tensor) -> Linear:
+        """h at `points` (..., d), and its transposed Jacobian."""
+        with tracking(points) as (z,):
+            image = self.embed(z)
+        return image.detach(), lambda weights: gradients(image, [z], weights)[0]
+
     def jet(self, points: Tensor) -> Jet:
         """h to second order at `points` (n, d)."""
         return autograd_jet(self.embed, points)
@@ -326,10 +337,9 @@ class PullbackMetric(Metric):
         return self.embed(ends)
 
     def tension(self, anchors: Tensor, inner: Tensor) -> list[Tensor]:
-        with tracking(inner) as (z,):
-            image = self.embed(z)
-            chords = torch.cat([anchors[:, :1], image.detach(), anchors[:, 1:]], 1).diff(dim=1)
-            return [chords.norm(dim=-1), *gradients(image, [z], chords[:, :-1] - chords[:, 1:])]
+        image, pull = self.linearised(inner)
+        chords = torch.cat([anchors[:, :1], image, anchors[:, 1:]], 1).diff(dim=1)
+        return [chords.norm(dim=-1), pull(chords[:, :-1] - chords[:, 1:])]
 
     def overlaps(self, polyline: Tensor) -> tuple[Tensor, Tensor]:
         """C = JᵀJ of two neighbours. Only two nodes' Jacobians are held at a time."""
@@ -351,7 +361,11 @@ class PullbackMetric(Metric):
         return self.embed(polyline).diff(dim=-2).norm(dim=-1)  # its gradient is finite at zero
 
     def expand(self, origin: Tensor, curve: Tensor, element: Element) -> Expansion:
-        """Measures the polynomial through the nodes' images, so it needs no third derivatives."""
+        """Measures the polynomial through the nodes' images, so it needs no third derivatives.
+
+        A curve that needs a fine mesh often runs along a steep wall of h, which a straight step
+        would climb. So there the Hessian is the covariant one, for steps along geodesics.
+        """
         pairs, nodes, d = curve.shape
         q = element.degree + 1
         jet = self.jet((origin + curve).flatten(0, 1))
@@ -371,9 +385,22 @@ class PullbackMetric(Metric):
         slopes = slopes.flatten(-2)
         coupling = (speed.reciprocal() @ element.stiffness).unflatten(-1, (q, 1, q, 1))
         hessian = (jacobian @ jacobian.mT).view(pairs, -1, q, d, q, d).mul_(coupling)
+        string = hessian.clone() if hessian.shape[1] >= INTRINSIC else None
         hessian -= (slopes.mT @ (slopes * (element.weights / speed)[..., None])).view_as(hessian)
         pull = element.join((element.weights[:, None] * element.derivative).T @ unit)
-        bend = jet.curvature(pull.flatten(0, 1)).view(pairs, nodes, d, d)
+        pull, acceleration = pull.flatten(0, 1), None
+        if string is not None:
+            inverse = torch.linalg.inv_ex(jet.jacobian @ jet.jacobian.mT).inverse.nan_to_num_(
+                0, 0, 0
+            )
+            pull = pull - (pull[:, None] @ jet.jacobian.mT @ inverse @ jet.jacobian)[:, 0]
+            acceleration = partial(_acceleration, jet, inverse)
+        bend = jet.curvature(pull).view(pairs, nodes, d, d)
         bend[:, element.degree : -1 : element.degree] /= 2  # shared by two elements
         hessian.diagonal(dim1=2, dim2=4).add_(element.split(bend).movedim(2, -1))
-        return Expansion(speed, slopes, hessian, excess)
+        return Expansion(speed, slopes, hessian, excess, string, acceleration)
+
+
+def _acceleration(jet: Jet, inverse: Tensor, moves: Tensor) -> Tensor:
+    along = jet.along(moves.flatten(0, 1))
+    return -(along[:, None] @ jet.jacobian.mT @ inverse).view_as(moves)

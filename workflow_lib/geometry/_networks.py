@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from workflow_lib.geometry._batches import chunked
-from workflow_lib.geometry._derivatives import Jet, outer
+from workflow_lib.geometry._derivatives import Jet, Linear, outer
 
 # Kernel exponents stop here: smaller values become denormal numbers, which stall a CPU.
 EXPONENT_FLOOR = -50.0
@@ -106,6 +106,11 @@ class TanhNetwork:
             derivatives.append(self._hessian(hidden, pulls, self._tangents(slopes, len(hidden))))
         return derivatives
 
+    def linearised(self, points: Tensor) -> Linear:
+        value, hidden = self.forward(points)
+        slopes = [torch.addcmul(y, y, y, value=-1) for y in hidden]
+        return value, lambda r: self._back[0](self._backward(slopes, self._back[-1](r))[0])
+
     def jet(self, points: Tensor) -> Jet:
         value, hidden = self.forward(points)
         slopes = [torch.addcmul(y, y, y, value=-1) for y in hidden]
@@ -190,6 +195,18 @@ class RBFDeviation:
 
     def __call__(self, points: Tensor) -> Tensor:
         return (self.kernels(points) @ self.weights.T + self.floor).rsqrt()
+
+    def linearised(self, points: Tensor) -> Linear:
+        kernels = self.kernels(points)
+        deviation = (kernels @ self.weights.T).add_(self.floor).rsqrt_()
+
+        def pull(weights: Tensor) -> Tensor:
+            shares = (
+                ((weights * deviation.pow(3)) @ self.weights).mul_(kernels).mul_(self.bandwidths)
+            )
+            return 0.5 * (shares.sum(-1, True) * points - shares @ self.centres)
+
+        return deviation, pull
 
     def jet(self, points: Tensor) -> Jet:
         gaps = self.centres.T.contiguous() - points[..., None]  # (n, d, K)

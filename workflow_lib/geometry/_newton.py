@@ -48,6 +48,7 @@ class _Proposal(NamedTuple):
     speed: Tensor
     roughness: Tensor
     move: Tensor
+    curl: Tensor  # a share s of the step is s × `move` + s² × `curl`
     change: Tensor  # of the speed under `move`, to first order
     strain: Tensor  # the largest relative change of a velocity under `move`
     gain: Tensor
@@ -69,7 +70,9 @@ def _propose(
 
     The Hessian gets `damping` times the stiffness of a taut string, raised until it is definite.
     """
-    speed, slopes, hessian, excess = metric.at(rows).expand(origin, nodes, element)
+    speed, slopes, hessian, excess, own_string, acceleration = metric.at(rows).expand(
+        origin, nodes, element
+    )
     count, elements, q, d = hessian.shape[:4]
     length = (speed @ element.weights).sum(1)
     gradient = element.weights @ slopes
@@ -88,25 +91,32 @@ def _propose(
     hessian = hessian.contiguous()
     hessian.diagonal(dim1=2, dim2=4).add_(outer(anchor, along).movedim(2, -1))
 
-    def solve(hessian: Tensor, gradient: Tensor, stiffness: Tensor) -> Step:
-        hessian.diagonal(dim1=3, dim2=5).add_(stiffness[..., None])
-        return newton_step(gradient, hessian.view(-1, elements, q * d, q * d), d)
+    def solve(rows: Tensor | slice, amount: Tensor) -> Step:
+        """The step of `rows` with more damping; for a slice, `hessian` keeps that damping."""
+        damped, amount = hessian[rows], amount.view(-1, 1, 1, 1)
+        damped.diagonal(dim1=3, dim2=5).add_((string[rows] * amount)[..., None])
+        if own_string is not None:
+            damped.addcmul_(own_string[rows], amount[..., None, None])
+        return newton_step(gradient[rows], damped.view(-1, elements, q * d, q * d), d)
 
-    step = solve(hessian, gradient, string * damping.view(-1, 1, 1, 1))
+    step = solve(slice(None), damping)
     convex, used = step.definite | ~accepted, damping.clone()
     rows = (~convex).nonzero()[:, 0]
     for _ in range(DAMPING_TRIES):
         if not len(rows):
             break
         used[rows] = used[rows] * DAMPING_FACTOR + DAMPING_START
-        extra = (used - damping)[rows].view(-1, 1, 1, 1)
-        retried = solve(hessian[rows], gradient[rows], string[rows] * extra)
+        retried = solve(rows, (used - damping)[rows])
         for field, values in zip(step, retried, strict=True):
             field[rows] = values
         rows = rows[~retried.definite]
     move = step.displacement.nan_to_num_(0, 0, 0)
     if len(rows):
         move[rows], step.gain[rows] = 0, torch.inf
+    curl = torch.zeros_like(move)
+    if acceleration is not None:
+        curl = acceleration(move).nan_to_num_(0, 0, 0) / 2
+        curl *= (norm(move) / norm(curl)).nan_to_num_(0, 0, 0).clamp_(max=1)[..., None]
     pieces = element.split(move)
     change = (slopes @ pieces.flatten(2)[..., None])[..., 0]
     turn = element.derivative @ pieces
@@ -118,6 +128,7 @@ def _propose(
         speed,
         roughness,
         move,
+        curl,
         change,
         strain,
         step.gain,
@@ -139,7 +150,10 @@ def descend(
     """
     count, size, d = curves.nodes.shape
     nodes, speed, element = curves.nodes.clone(), curves.speed.clone(), curves.element
-    move, momentum = torch.zeros_like(nodes), nodes.new_full((count, d), torch.nan)
+    (move, curl), momentum = (
+        nodes.new_zeros(2, count, size, d),
+        nodes.new_full((count, d), torch.nan),
+    )
     length = nodes.new_full((count,), torch.inf)
     damping, strain, roughness = nodes.new_zeros(3, count)
     settled = torch.zeros(count, dtype=torch.bool, device=nodes.device)
@@ -151,7 +165,7 @@ def descend(
     for _ in range(steps):
         if not len(active):
             break
-        trial = (nodes + move)[active]
+        trial = (nodes + move + curl)[active]
         if len(rows := (strain[active] > STRAIN).nonzero()[:, 0]):
             strained = Curves(rows, trial[rows], speed[active[rows]], element)
             trial[rows] = strained.remeshed(curves.elements).nodes
@@ -175,6 +189,7 @@ def descend(
                 _Proposal(*(field[good] for field in found)),
             )
             move[worse] *= BACKTRACK
+            curl[worse] *= BACKTRACK**2
             strain[worse] *= BACKTRACK
             damping[worse] = damping[worse] * DAMPING_FACTOR + DAMPING_START
         shrink = (reach[rows] / norm(found.move).amax(1)).clamp_(max=1)
@@ -184,9 +199,13 @@ def descend(
         done = small & (found.damping == 0) & (shrink == 1)
         done &= found.strain.square() < LAST_STRAIN * enough
         last = done[:, None, None]
-        nodes[rows], speed[rows] = trial + found.move * last, found.speed + found.change * last
+        nodes[rows], speed[rows] = (
+            trial + (found.move + found.curl) * last,
+            found.speed + found.change * last,
+        )
         length[rows] = torch.where(done, found.length - found.gain, found.length)
         move[rows], strain[rows] = found.move * shrink[:, None, None], found.strain * shrink
+        curl[rows] = found.curl * shrink[:, None, None] ** 2
         # Damping fades; it goes at once when it is all that keeps a curve from settling.
         fading = (found.damping > DAMPING_START / DAMPING_FACTOR) & ~small
         damping[rows] = found.damping / DAMPING_FACTOR * fading

@@ -13,6 +13,7 @@ from workflow_lib.geometry._starts import detours
 
 UNSETTLED_MARGIN = 0.03  # how much a curve that is not stationary may still shrink
 SOLE = 32  # from this size of mesh on, only a pair's best curve goes on: finer meshes are dear
+ROUNDS = 16  # on the finest mesh, for a length that still falls
 SAME = 0.2  # curves closer than this share of an element are one
 
 
@@ -47,12 +48,16 @@ class Search:
 
     def refine(self, stage: Stage, finest: int) -> None:
         """Double the meshes until every candidate has finished, lost, or reached the `finest`."""
+        rounds = 0
         while self._waiting:
             size = min(self._waiting)
             found = stage.solve(Candidates.together(self._waiting.pop(size)), size)
-            alive, done = self._in_contention(found, size), stage.finished(found) | (size == finest)
+            alive, done = self._in_contention(found, size), stage.finished(found)
+            if size == finest:
+                rounds += 1
+                done = found.settled | (found.drift <= self.tolerance) | (rounds == ROUNDS)
             self._keep(found[alive & done])
-            self._promote(stage, found[alive & ~done], 2 * size)
+            self._promote(stage, found[alive & ~done], min(2 * size, finest))
 
     def curves(self) -> list[Curves]:
         """Each pair's best, where it has one."""

@@ -172,7 +172,7 @@ class FirstOrderStage:
             return tighten(metric, origin, nodes, self.typical, accuracy, self.STEPS, self.width)
 
         cost = self.width + MEMORY * nodes[0].numel()
-        nodes, lengths, gain, stationary = chunked(shorten, cost, pair, nodes)
+        nodes, lengths, gain, stationary = map(torch.clone, chunked(shorten, cost, pair, nodes))
         if (close := self.lines[pair].isfinite()).any():
             nodes[close] = earlier.curves.nodes[close]
             lengths[close] = self.lines[pair[close], None] / lengths.shape[1]
