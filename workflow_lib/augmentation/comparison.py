@@ -1,6 +1,6 @@
 """The whole comparison in one call. The workflow's jobs call the same functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -121,21 +121,30 @@ def run(
 
 
 def _named(given: Any) -> dict[str, Own]:
-    """A user's methods by name; a file becomes its Path."""
+    """A user's methods by name, from a mapping, a list or a single one. A file becomes its Path."""
 
-    def is_file(own: Any) -> bool:
-        return isinstance(own, PathLike) or (isinstance(own, str) and own.endswith(".py"))
+    def resolved(own: Any) -> Own:
+        file = isinstance(own, PathLike) or (isinstance(own, str) and own.endswith(".py"))
+        return Path(own) if file else own
 
-    if not isinstance(given, Mapping):
-        pair = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 1
-        listed, given = given if isinstance(given, Sequence) else [given], {}
-        for own in [listed] if pair or isinstance(listed, str) else listed:
-            name = own if isinstance(own, str) else getattr(own, "__name__", type(own).__name__)
-            name = Path(own).stem if is_file(own) else "your samples" if name == "tuple" else name
-            while name in given or (name in METHODS and not isinstance(own, str)):
-                name += " (yours)"
-            given[name] = own
-    return {str(name): Path(own) if is_file(own) else own for name, own in given.items()}
+    if isinstance(given, Mapping):
+        return {str(name): resolved(own) for name, own in given.items()}
+    pair = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 1
+    named: dict[str, Own] = {}
+    for own in map(resolved, given if isinstance(given, list | tuple) and not pair else [given]):
+        match own:
+            case str():
+                name = own
+            case Path():
+                name = own.stem
+            case tuple():
+                name = "your samples"
+            case _:
+                name = getattr(own, "__name__", type(own).__name__)
+        while name in named:
+            name += "′"
+        named[name] = own
+    return named
 
 
 def _with_generators(
@@ -152,7 +161,7 @@ def _with_generators(
                 raise ValueError(f"generators: {own} need images or volumes")
             arms[KEYS[own]] = getattr(design.arms, KEYS[own]) or (DEFAULT_COUNT,)
         elif isinstance(own, tuple):
-            recipes[name] = made_elsewhere(*own, data)
+            recipes[name] = made_elsewhere(own[0], own[1], data)
         elif isinstance(own, Path) or callable(own) or _can_generate(own):
             recipes[f"{name} (yours)" if name in METHODS else name] = own
         else:

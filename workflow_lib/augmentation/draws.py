@@ -51,15 +51,15 @@ def draw(splits: Splits, settings: DrawSettings, seed: int) -> tuple[np.ndarray,
     if not len(test):
         raise ValueError("no sample is left to score on; lower per_class")
     drawn = pool.take(np.array(train + validation))
-    x, y = np.concatenate([drawn.x, test.x]), labels.searchsorted(np.r_[drawn.y, test.y])
-    parts = np.repeat([TRAIN, VALIDATION, TEST], [len(train), len(validation), len(test)])
-    rows, covariates = np.arange(len(y)), np.empty((len(y), 0))
+    x = np.concatenate([drawn.x, test.x])
+    y = np.searchsorted(labels, np.concatenate([drawn.y, test.y]))
+    sizes = [len(train), len(validation), len(test)]
     return x, Deal(
-        parts[None, None],
-        y,
-        rows,
-        labels.astype(str),
-        np.array([seed]),
-        np.array(False),
-        covariates,
+        parts=np.repeat([TRAIN, VALIDATION, TEST], sizes)[None, None],
+        y=y,
+        groups=np.arange(len(y)),
+        classes=labels.astype(str),
+        seeds=np.array([seed]),
+        standardise=np.array(False),
+        covariates=np.empty((len(y), 0)),
     )

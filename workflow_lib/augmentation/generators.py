@@ -124,17 +124,14 @@ def _autoencode(
     # A stack copies its samples, so mapped ones are stacked only if the settings ask for it.
     training = training_for(models[0], settings.training)
     training = training.model_copy(update={"stack": training.stack or (None if held else 1)})
-    alike, losses = defaultdict(list), {}
+    alike, losses = defaultdict(list), dict[int, list[float]]()
     for index, x in enumerate(xs):  # a column may be constant in one fold only
         alike[x.shape[1:]].append(index)
     for own in alike.values():
         # A retry may find less room on the GPU.
-        checkpoint = resume and Checkpoint(resume / f"training-{own[0]}-{held}")
-        stack = ([values[index] for index in own] for values in (models, xs))
-        found = train_stack(
-            *stack, training, [seeds[i] for i in own], device=device, checkpoint=checkpoint
-        )
-        losses |= dict(zip(own, found, strict=True))
+        checkpoint = Checkpoint(resume / f"training-{own[0]}-{held}") if resume else None
+        stack = [models[i] for i in own], [xs[i] for i in own], training, [seeds[i] for i in own]
+        losses |= zip(own, train_stack(*stack, device=device, checkpoint=checkpoint), strict=True)
     latents, fared, sampler = [], [], files.get("sampler", settings.sampler)
     for index, (model, x, seed) in enumerate(zip(models, xs, seeds, strict=True)):
         # Sampling gets a stream of its own, apart from that of training.
@@ -165,8 +162,9 @@ def _made_in(
     else:
         samples = own_samples(recipe, train, count, fold.seed)
     tested = digests(fold.samples(TEST).x) - digests(train.x)
-    # Among few distinct values, as in a coarse table, a new sample can equal any by chance.
-    if len(digests(train.x)) == len(train) and len(digests(samples.x) & tested) > len(tested) / 2:
+    # A new sample can equal a real one by chance if it has few values, or if real ones do.
+    allowed = len(tested) / 10 if np.prod(train.x.shape[1:]) < 10 else 0
+    if len(digests(train.x)) == len(train) and len(digests(samples.x) & tested) > allowed:
         raise LeakError("a generator's samples repeat the test samples, so it has seen them")
     return Synthetic(samples, digests(fold.stored))
 

@@ -1,7 +1,7 @@
 """From each row's scores to measures, with intervals over both participants and training."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -10,6 +10,7 @@ from workflow_lib.augmentation.dealing import TEST, Deal
 from workflow_lib.evaluation.intervals import LEVEL
 
 AUC, BALANCED = "AUC", "balanced accuracy"
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 POWER = 0.8  # the chance of seeing a gain that counts as visible
 
 
@@ -28,8 +29,8 @@ def placements(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     def below(values: np.ndarray, others: np.ndarray, weights: np.ndarray) -> np.ndarray:
         order = others.argsort()
         totals = np.r_[0, weights[order].cumsum()]
-        sides = (others[order].searchsorted(values, side) for side in ("left", "right"))  # type: ignore[call-overload]
-        return sum(totals[side] for side in sides) / 2
+        left, right = (np.searchsorted(others[order], values, side) for side in _SIDES)
+        return (totals[left] + totals[right]) / 2
 
     for label in (labels := np.flatnonzero(sizes)):
         own, value = y == label, logs[:, label]

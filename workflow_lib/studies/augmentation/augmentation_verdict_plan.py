@@ -65,7 +65,7 @@ STUDY = Study(
     ),
     VerdictSettings,
     {
-        "reference": {"warps": 10},
+        "reference": {"warps": 10, "changes": {"splits": {"folds": 3}}},
         "laptop": _FEW,
         "smoke": _FEW | {"per_class": 5, "changes": _TINY},
     },

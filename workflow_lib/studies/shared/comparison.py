@@ -100,7 +100,7 @@ def compare(
         for repeat, seed in enumerate(seeds):
             label, place = f"{name}-{size}-s{seed}", {"deal": deal, "repeat": repeat, "size": size}
             context = {"dataset": name, "training set": size, "seed": seed}
-            shared = {
+            shared: dict[str, Any] = {
                 "place": place | {"cohort": cohort},
                 "context": context,
                 "device": setup.device,
