@@ -10,6 +10,9 @@ stage("solve_bvp", mem_mb=4000, runtime=480, alone=True)
 # Measure all solvers' curves with one scorer.
 stage("score_curves")
 
+# The same measurements under a user's metric.
+stage("measure_own_metric", mem_mb=4000, runtime=480, alone=True)
+
 # Decode points along curves into images.
 stage("interpolate")
 

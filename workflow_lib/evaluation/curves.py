@@ -47,16 +47,23 @@ class Solution:
     points: np.ndarray  # (n, len(TIMES), d)
     log: np.ndarray  # (n, d)
     converged: np.ndarray  # (n,), as the solver reports it
+    settled: np.ndarray  # (n,): converged, or else the length has stopped falling
     restarted: np.ndarray  # (n,), whether the first attempt failed
     seconds: np.ndarray  # (n,); a batched solver's total is shared equally
 
     @classmethod
-    def of_batch(cls, points: Tensor, log: Tensor, converged: Tensor, seconds: float) -> "Solution":
+    def of_batch(
+        cls,
+        points: Tensor,
+        log: Tensor,
+        converged: Tensor,
+        seconds: float,
+        settled: Tensor | None = None,
+    ) -> "Solution":
         """The answer of a solver that was timed on all pairs together."""
+        flags = converged, converged if settled is None else settled, torch.zeros_like(converged)
         shared = np.full(len(points), seconds / len(points))
-        return cls(
-            points.numpy(), log.numpy(), converged.numpy(), np.zeros(len(points), bool), shared
-        )
+        return cls(*(np.asarray(part) for part in (points, log, *flags, shared)))
 
     @classmethod
     def of_polylines(
@@ -75,10 +82,12 @@ class Solution:
         return cls(**np.load(folder / "solution.npz"))
 
 
-def measure_lengths(metric: Metric, points: np.ndarray) -> np.ndarray:
+def measure_lengths(
+    metric: Metric, points: np.ndarray, dtype: torch.dtype = torch.float64
+) -> np.ndarray:
     """Riemannian lengths (n,) of polylines (n, times, d); infinite where not measurable."""
     lengths = [
-        metric.segment_lengths(curve).sum().item() for curve in torch.from_numpy(points).double()
+        metric.segment_lengths(curve).sum().item() for curve in torch.from_numpy(points).to(dtype)
     ]
     return np.nan_to_num(lengths, nan=np.inf, posinf=np.inf)
 
@@ -109,9 +118,11 @@ def score_lengths(
             "pairs": len(best),
             "ms a pair": 1000 * solution.seconds.mean(),
             "failed": 1 - solution.converged.mean(),
+            "unsettled": 1 - solution.settled.mean(),
             "restarted": solution.restarted.mean(),
             "within 0.1%": (finite & (lengths[name] <= 1.001 * best)).mean(),
             "median excess": np.median(np.where(finite, lengths[name] / best - 1, np.inf)),
+            "within 0.5%": (finite & (lengths[name] <= 1.005 * best)).mean(),
             "within 1%": (finite & (lengths[name] <= 1.01 * best)).mean(),
         }
     return scores

@@ -1,13 +1,13 @@
 """How a metric's magnification factor √det M is spread over a latent space."""
 
 import math
-import time
-import timeit
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from workflow_lib.evaluation.timing import timed
 from workflow_lib.geometry import DecoderMetric, Metric
 
 GRID, MARGIN = 160, 0.1
@@ -42,8 +42,9 @@ def uncertainty_share(metric: DecoderMetric, points: Tensor) -> float:
 
 def equation_seconds(metric: Metric, points: Tensor) -> float:
     """CPU time a point of the geodesic equation's right-hand side at `points`: the best of three."""
-    clock = timeit.Timer(lambda: metric.acceleration(points, points), timer=time.process_time)
-    return min(clock.repeat(3, 1)) / len(points)
+    return min(timed(lambda: metric.acceleration(points, points))[1] for _ in range(3)) / len(
+        points
+    )
 
 
 def mode_separation(values: np.ndarray, seed: int) -> float:
@@ -54,12 +55,28 @@ def mode_separation(values: np.ndarray, seed: int) -> float:
     return float(np.ptp(mixture.means_) / np.sqrt(mixture.covariances_.mean()))
 
 
-def summarise(on_codes: np.ndarray, in_box: np.ndarray, seed: int) -> dict[str, float]:
-    """Measures of log10 magnification factors."""
-    return {
+def measure(metric: Metric, codes: Tensor, samples: int, seed: int, file: Path) -> dict[str, float]:
+    """Measures of log10 magnification factors on `codes`, and at `samples` draws from their box.
+
+    `file` gets the values there and, in two dimensions, on `plane_grid`.
+    """
+    places = {"codes": codes, "box": box_samples(codes, samples, seed)}
+    if codes.shape[1] == 2:
+        places["grid"] = plane_grid(codes)
+    values = {place: log10_magnification(metric, points) for place, points in places.items()}
+    on_codes, in_box = values["codes"], values["box"]
+    if not np.isfinite(on_codes).all():
+        raise FloatingPointError("the metric is not finite and positive definite on every code")
+    np.savez(file, allow_pickle=False, **values)
+    measures = {
         "median on codes": float(np.median(on_codes)),
         "depth on codes": float(on_codes.max() - np.median(on_codes)),
         "mode separation": mode_separation(on_codes, seed),
         "median in box": float(np.median(in_box)),
         "share of box above 1": float((in_box > 0).mean()),
+        "µs an equation": 1e6 * equation_seconds(metric, codes[:1000]),
     }
+    if isinstance(metric, DecoderMetric):
+        largest = codes[on_codes.argsort()[-10:]]
+        measures["uncertainty share at largest"] = uncertainty_share(metric, largest)
+    return measures

@@ -7,6 +7,7 @@ from workflow_lib.settings import Settings
 MetricName = Literal["conformal", "pull-back"]
 METRICS: tuple[MetricName, ...] = get_args(MetricName)
 OURS, PAPER_SOLVER, ACCURATE = "latentbench", "SciPy, published", "SciPy, accurate"  # solvers
+LENGTHS = ", lengths only"  # ends the name of a setting with first-order steps only
 
 
 class PairSettings(Settings):

@@ -4,7 +4,7 @@ The clock is the process's CPU time. Each solver runs once on a single pair firs
 set-up is not timed; nor is sampling the curves afterwards.
 """
 
-import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,19 @@ from torch import Tensor
 
 from workflow_lib import geometry
 from workflow_lib.evaluation.curves import TIMES, Solution
+from workflow_lib.evaluation.timing import timed
 from workflow_lib.runtime import progress
 
 # The authors' settings: the first mesh, the largest, and the graph for a second start.
 MESH, MAX_NODES, GRAPH_NODES, GRAPH_NEIGHBOURS = 30, 1000, 100, 5
 
 
-def solve_batched(
-    metric: geometry.Metric, start: Tensor, end: Tensor, tolerance: float
-) -> Solution:
+def solve_batched(metric: geometry.Metric, start: Tensor, end: Tensor, **options: Any) -> Solution:
     """`geometry.geodesic`, on all pairs at once."""
-    geometry.geodesic(metric, start[:1], end[:1], tolerance=tolerance)
-    began = time.process_time()
-    paths = geometry.geodesic(metric, start, end, tolerance=tolerance)
-    seconds = time.process_time() - began
-    return Solution.of_batch(
-        paths.points(torch.from_numpy(TIMES)), paths.log, paths.converged, seconds
-    )
+    geometry.geodesic(metric, start[:1], end[:1], **options | {"max_elements": 8})
+    paths, seconds = timed(lambda: geometry.geodesic(metric, start, end, **options))
+    points = paths.points(torch.from_numpy(TIMES))
+    return Solution.of_batch(points, paths.log, paths.converged, seconds, paths.settled)
 
 
 def collocate(metric: geometry.Metric, curve: CubicSpline, tolerance: float) -> Any:
@@ -71,19 +67,20 @@ def solve_scipy(
         else geometry.LatentGraph(metric, codes, GRAPH_NODES, GRAPH_NEIGHBOURS)
     )
     metric.acceleration(start[:1], end[:1])
-    answers = []
-    for a, b in progress(list(zip(start, end, strict=True)), "SciPy geodesics"):
-        began = time.process_time()
-        curve = spline_through(torch.stack([a, b]))
-        result = collocate(metric, curve, tolerance)
-        restarted = not result.success
-        if restarted and graph is not None:
+
+    def solve(a: Tensor, b: Tensor) -> tuple[CubicSpline, Any, bool]:
+        result = collocate(metric, curve := spline_through(torch.stack([a, b])), tolerance)
+        if (restarted := not result.success) and graph is not None:
             curve = spline_through(graph.routes(a[None], b[None])[0])
             result = collocate(metric, curve, tolerance)
-        seconds = time.process_time() - began
+        return curve, result, restarted
+
+    answers = []
+    for a, b in progress(list(zip(start, end, strict=True)), "SciPy geodesics"):
+        (curve, result, restarted), seconds = timed(partial(solve, a, b))
         if result.success:
             points, log = result.sol(TIMES)[: len(a)].T, result.y[len(a) :, 0]
         else:
             points, log = curve(TIMES), np.full(len(a), np.nan)
-        answers.append((points, log, result.success, restarted, seconds))
+        answers.append((points, log, result.success, result.success, restarted, seconds))
     return Solution(*(np.array(column) for column in zip(*answers, strict=True)))

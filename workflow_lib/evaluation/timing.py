@@ -2,9 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import numpy as np
 import torch
+
+T = TypeVar("T")
 
 
 def clock(device: torch.device | None = None) -> float:
@@ -13,6 +16,12 @@ def clock(device: torch.device | None = None) -> float:
         return time.process_time()
     torch.cuda.synchronize(device)
     return time.perf_counter()
+
+
+def timed(call: Callable[[], T], device: torch.device | None = None) -> tuple[T, float]:
+    """The result of `call`, and its seconds."""
+    start = clock(device)
+    return call(), clock(device) - start
 
 
 def median_seconds(
@@ -25,7 +34,5 @@ def median_seconds(
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(count + warm_up):
         for name, call in calls.items():
-            start = clock(device)
-            call()
-            seconds[name].append(clock(device) - start)
+            seconds[name].append(timed(call, device)[1])
     return {name: float(np.median(values[warm_up:])) for name, values in seconds.items()}

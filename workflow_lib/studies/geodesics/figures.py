@@ -20,6 +20,7 @@ from workflow_lib.report.figures import (
     draw_codes,
     draw_field,
     draw_strips,
+    literal,
     panels,
 )
 from workflow_lib.settings import Context, Settings
@@ -35,6 +36,7 @@ class GeodesicRun(Settings):
     magnification: Path
     solutions: dict[str, dict[str, Path]]  # by metric and solver
     scores: list[Path]
+    own: dict[str, Path] = {}  # by the name of a user's metric
     images: Path | None = None
     explored: Path | None = None
 
@@ -43,16 +45,31 @@ class GeodesicRun(Settings):
         return int(self.context["d"])
 
 
+def spread(rows: pd.DataFrame) -> str:
+    """What a caption says of a table's cells."""
+    return ", mean ± SD over repeats" if rows["seed"].nunique() > 1 else ""
+
+
 def latent_space(run: GeodesicRun) -> Figure:
-    figure, (axes,) = panels(1, 2, 5.2, 4.4, sharex=True, sharey=True)
+    shown = {
+        f"{metric.capitalize()} metric": (
+            run.magnification / f"{metric}.npz",
+            run.solutions[metric][OURS],
+        )
+        for metric in METRICS
+    }
+    for name, folder in run.own.items():
+        if (folder / "solution.npz").exists():
+            shown[f"Your metric “{literal(name)}”"] = (folder / "own.npz", folder)
+    figure, (axes,) = panels(1, len(shown), 5.2, 4.4, sharex=True, sharey=True)
     grid = np.load(run.magnification / "grid.npy")
-    for panel, metric in zip(axes, METRICS, strict=True):
-        field = draw_field(panel, grid, np.load(run.magnification / f"{metric}.npz")["grid"])
+    for panel, (title, (values, solved)) in zip(axes, shown.items(), strict=True):
+        field = draw_field(panel, grid, np.load(values)["grid"])
         figure.colorbar(field, label=LOG_MAGNIFICATION)
         draw_codes(panel, **np.load(run.model / "codes.npz"))
-        solution = Solution.load(run.solutions[metric][OURS])
+        solution = Solution.load(solved)
         curves = solution.points[:SHOWN_CURVES, ::8]
-        styles = ["solid" if sound else "dotted" for sound in solution.converged[:SHOWN_CURVES]]
+        styles = ["solid" if sound else "dotted" for sound in solution.settled[:SHOWN_CURVES]]
         panel.add_collection(
             LineCollection(list(curves), color="crimson", linewidth=1.1, linestyles=styles),
             autolim=False,
@@ -60,7 +77,7 @@ def latent_space(run: GeodesicRun) -> Figure:
         panel.scatter(
             *curves[:, [0, -1]].reshape(-1, 2).T, 12, "white", edgecolors="crimson", zorder=3
         )
-        panel.set(title=f"{metric.capitalize()} metric", xlabel="z₁", ylabel="z₂")
+        panel.set(title=title, xlabel="z₁", ylabel="z₂")
     figure.legend(
         *axes[0].get_legend_handles_labels(),
         title="Class",
@@ -130,8 +147,9 @@ def magnification(runs: Sequence[GeodesicRun]) -> Figure:
 
 
 def efficiency(rows: pd.DataFrame) -> Figure:
+    rows = rows.assign(metric=rows["metric"].map(literal))
     figure, (axes,) = panels(1, 2, 5.2, 3.6)
-    for panel, measure in zip(axes, ("ms a pair", "failed"), strict=True):
+    for panel, measure in zip(axes, ("ms a pair", "unsettled"), strict=True):
         sns.lineplot(
             rows[rows["measure"] == measure].rename(columns={"method": "solver"}),
             x="d",
@@ -141,12 +159,14 @@ def efficiency(rows: pd.DataFrame) -> Figure:
             markers=True,
             errorbar=("pi", 100),
             err_style="bars",
-            legend=measure == "failed",
+            legend=measure == "unsettled",
             ax=panel,
         )
         panel.set_xticks(rows["d"].unique())
     axes[0].set(yscale="log", ylabel="Time a pair (ms)")
-    axes[1].set(ylabel="Pairs not converged", ylim=(-0.03, max(0.3, axes[1].get_ylim()[1])))
+    axes[1].set(
+        ylabel="Pairs without a settled length", ylim=(-0.03, max(0.3, axes[1].get_ylim()[1]))
+    )
     axes[1].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     sns.move_legend(axes[1], "upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -1,5 +1,6 @@
 """Robustness and efficiency of the two latent metrics (metric paper, section 6.3, App. E.4)."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -21,7 +22,7 @@ class GeodesicsSettings(ChainSettings):
     )
     tolerance: float = Field(1e-3, gt=0, lt=1, description="For our solver, and SciPy beside it")
     pullback_pairs: PositiveInt | None = Field(
-        None, description="Pairs under the pull-back metric; null for all"
+        None, description="Pairs under the pull-back metric and your own; null for all"
     )
     slow_pairs: PositiveInt | None = Field(None, description="Of those, the pairs that SciPy gets")
 
@@ -51,8 +52,25 @@ def _solutions(settings: GeodesicsSettings, chain: Chain, metric: str) -> dict[s
     return jobs
 
 
+def _own(settings: GeodesicsSettings, chain: Chain, name: str, file: Path) -> Job:
+    return Job(
+        "measure_own_metric",
+        f"{chain.label}-{name}",
+        metrics=chain.metrics,
+        file=file,
+        samples=settings.box_samples,
+        pairs=PairSettings(
+            points_per_class=settings.points_per_class, count=settings.pullback_pairs
+        ),
+        limit=settings.slow_pairs,
+        tolerance=settings.tolerance,
+        paper_tolerance=settings.paper_tolerance,
+        context=chain.context | {"metric": name},
+    )
+
+
 def plan(settings: GeodesicsSettings, setup: Setup) -> dict[str, Any]:
-    runs = []
+    runs, own = [], setup.methods("metric", METRICS)
     for chain in chains(settings, setup):
         solutions = {metric: _solutions(settings, chain, metric) for metric in METRICS}
         shared = {"metrics": chain.metrics, "context": chain.context}
@@ -72,6 +90,7 @@ def plan(settings: GeodesicsSettings, setup: Setup) -> dict[str, Any]:
                 for metric, jobs in solutions.items()
             ],
         }
+        run["own"] = {name: _own(settings, chain, name, file) for name, file in own.items()}
         if chain.context["seed"] == setup.config.seed:  # the figures show the first repeat
             curves = {metric: jobs[OURS] for metric, jobs in solutions.items()}
             run["images"] = Job(
@@ -88,7 +107,7 @@ def plan(settings: GeodesicsSettings, setup: Setup) -> dict[str, Any]:
 
 _FIGURE_4 = f"{METRIC_PAPER}, section 6.3, Fig. 4"
 _APPENDIX = f"{METRIC_PAPER}, App. E.4"
-_DEPTH = "decades from the median to the largest magnification factor on the codes"
+_DEPTH = "powers of ten from the median to the largest magnification factor on the codes"
 
 CLAIMS = {
     "conformal_stable": Claim(
@@ -97,6 +116,7 @@ CLAIMS = {
         published="stable from d = 2 to 10",
         quantity=f"{_DEPTH}, highest minus lowest d",
         below=1,
+        evidence="magnification",
     ),
     "pullback_unstable": Claim(
         text="The pull-back metric's magnification factor becomes extreme on some codes as d grows",
@@ -104,6 +124,7 @@ CLAIMS = {
         published="very high on some codes at d = 10",
         quantity=f"{_DEPTH}, highest minus lowest d",
         above=1,
+        evidence="magnification",
     ),
     "pullback_bimodal": Claim(
         text="In high dimension the pull-back's magnification factor on the codes has two modes",
@@ -111,13 +132,15 @@ CLAIMS = {
         published="two modes at d = 10",
         quantity="Ashman's D of two Gaussians fitted to its logarithm, at the highest d",
         above=2,
+        evidence="magnification",
     ),
     "small_near_codes": Claim(
         text="The conformal metric is small only near the codes",
         source=f"{_APPENDIX}, Fig. 11",
         published="larger in the bounding box than on the codes",
-        quantity="decades from the median on the codes to the median in the box, least over d",
+        quantity="powers of ten from the median on the codes to the median in the box, least over d",
         above=0,
+        evidence="magnification",
     ),
     "box_empties": Claim(
         text="The conformal metric is large in more of the bounding box as d grows",
@@ -125,6 +148,7 @@ CLAIMS = {
         published="more empty space in higher dimension",
         quantity="share of the box with a magnification factor above 1, highest minus lowest d",
         above=0,
+        evidence="magnification",
     ),
     "conformal_faster": Claim(
         text="SciPy finds shortest paths faster under the conformal metric than under the pull-back",
@@ -132,6 +156,7 @@ CLAIMS = {
         published="highly efficient against very slow",
         quantity="log10 of the pull-back's time over the conformal's on the same pairs, least over d",
         above=0,
+        evidence="efficiency",
     ),
     "pullback_fails": Claim(
         text="SciPy often fails under the pull-back metric",
@@ -139,6 +164,7 @@ CLAIMS = {
         published="> 25%",
         quantity="share of pairs that fail from both starts, at the highest d",
         above=0.25,
+        evidence="efficiency",
     ),
     "conformal_direct": Claim(
         text="Under the conformal metric SciPy needs no graph start",
@@ -146,6 +172,7 @@ CLAIMS = {
         published="solved directly from the straight line",
         quantity="share of pairs that fail from the straight line, over all d",
         below=0.05,
+        evidence="solvers",
     ),
     "no_extreme_prior": Claim(
         text="No training code has an extreme prior density",
@@ -153,6 +180,7 @@ CLAIMS = {
         published="comparable values, none nearly zero",
         quantity=f"{_DEPTH}, under the conformal metric, largest over d",
         below=2,
+        evidence="magnification",
     ),
     "conformal_scales": Claim(
         text="Under the conformal metric SciPy stays efficient as d grows",
@@ -160,6 +188,7 @@ CLAIMS = {
         published="highly efficient, even when d increases",
         quantity="log10 of the time at the highest d over that at the lowest",
         below=1,
+        evidence="efficiency",
     ),
     "graph_helps": Claim(
         text="The graph curve is often a good enough start for SciPy",
@@ -167,6 +196,7 @@ CLAIMS = {
         published="in many cases",
         quantity="share of conformal pairs that it solves, of those that fail from the straight line",
         above=0.25,
+        evidence="solvers",
     ),
     "uncertainty_dominates": Claim(
         text="The pull-back's extreme values come from its RBF uncertainty term",
@@ -174,6 +204,7 @@ CLAIMS = {
         published="the second term becomes large",
         quantity="its share of the trace on the ten most magnified codes, at the highest d",
         above=0.5,
+        evidence="magnification",
     ),
     "equation_cheaper": Claim(
         text="The geodesic equation is cheaper to evaluate under the conformal metric",
@@ -181,6 +212,7 @@ CLAIMS = {
         published="significantly",
         quantity="the pull-back's time over the conformal's, least over d",
         above=2,
+        evidence="magnification",
     ),
 }
 
@@ -188,6 +220,7 @@ STUDY = Study(
     About(
         name="geodesics",
         title="Geodesics under the conformal and pull-back metrics",
+        question="Are shortest paths easier to find under the prior's metric than under the decoder's?",
         description=(
             "A VAE with an energy-based prior gives two metrics on its latent space: a conformal "
             "one that is small where the prior is dense, and the pull-back of its Gaussian "
@@ -200,7 +233,8 @@ STUDY = Study(
     GeodesicsSettings,
     {
         "reference": CHAIN_SCALES["reference"] | {"pullback_pairs": 24, "slow_pairs": 8},
-        "laptop": CHAIN_SCALES["laptop"] | {"pullback_pairs": 12, "slow_pairs": 2},
+        "laptop": CHAIN_SCALES["laptop"]
+        | {"points_per_class": 7, "box_samples": 3000, "pullback_pairs": 8, "slow_pairs": 1},
         "smoke": CHAIN_SCALES["smoke"]
         | {"pullback_pairs": 3, "slow_pairs": 1, "points_per_class": 3, "box_samples": 500},
     },

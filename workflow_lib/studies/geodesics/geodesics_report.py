@@ -11,17 +11,24 @@ from workflow_lib.evaluation.curves import Solution
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.evaluation.settings import ACCURATE, METRICS, OURS, PAPER_SOLVER
 from workflow_lib.linear.pca import Whitening
-from workflow_lib.report.tables import in_percent, number, over_repeats, span
+from workflow_lib.report.tables import in_percent, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
 from workflow_lib.studies.geodesics import figures
-from workflow_lib.studies.geodesics.figures import GeodesicRun
+from workflow_lib.studies.geodesics.figures import GeodesicRun, spread
 
 
 def main(out: Path, study: StudyRun, data: Path, runs: Sequence[GeodesicRun]) -> None:
-    rows = read_rows(folder for run in runs for folder in (run.magnification, *run.scores))
+    rows = read_rows(
+        folder for run in runs for folder in (run.magnification, *run.scores, *run.own.values())
+    )
     rows = rows.sort_values(["metric", "d"], kind="stable")
     shown = [run for run in runs if run.images]
     with write_section(out, study, rows) as section:
+        rows, slowdown = rows[rows["measure"] != "not run"], _paired_time_ratios(runs)
+        section.finding(
+            f"With the paper's solver a shortest path takes {span(slowdown.mean())} times as long under "
+            "the decoder's pull-back metric as under the prior's conformal one."
+        )
         for run in shown:
             if run.explored:
                 section.explorer(figures.explorable(run, run.explored))
@@ -31,7 +38,7 @@ def main(out: Path, study: StudyRun, data: Path, runs: Sequence[GeodesicRun]) ->
                     figures.latent_space(run),
                     "Training codes, coloured by class, and geodesics within each class, over the "
                     "magnification factor √det M. Each metric is scaled by its values on the codes. "
-                    "A dotted curve is the shortest found for a pair that did not converge.",
+                    "A dotted curve is the shortest found for a pair whose length had not settled.",
                     headline=True,
                 )
         section.figure(
@@ -43,19 +50,20 @@ def main(out: Path, study: StudyRun, data: Path, runs: Sequence[GeodesicRun]) ->
         section.figure(
             "magnification",
             figures.magnification(shown),
-            "Magnification factors in the first repeat. Left: both metrics on the training codes "
-            "(the paper's Fig. 4, left). Right: the conformal metric on the codes and in their "
-            "bounding box (Fig. 11).",
+            "Magnification factors in the first repeat. Left: both metrics on the training codes. "
+            "Right: the conformal metric on the codes and in their bounding box.",
+            source="Paper, Fig. 4 (left); Paper, Fig. 11",
         )
         _magnification(section, rows)
         section.figure(
             "efficiency",
             figures.efficiency(rows[rows["method"] != "magnification"]),
-            "Time and failures of each solver (the paper's Fig. 4, right): means over repeats, with "
-            "their range.",
+            "Time and failures of each solver"
+            + (": means over repeats, with their range." if rows["seed"].nunique() > 1 else "."),
             headline=True,
+            source="Paper, Fig. 4 (right)",
         )
-        _solvers(section, rows, _paired_time_ratios(runs))
+        _solvers(section, rows, slowdown)
         section.figure(
             "training",
             figures.training(runs),
@@ -79,24 +87,18 @@ def _magnification(section: SectionWriter, rows: pd.DataFrame) -> None:
     published = {"conformal": "stable in d", "pull-back": "extreme on some codes as d grows"}
     section.table(
         "magnification",
-        table.assign(published=table["metric"].map(published)),
-        "Magnification factors as powers of ten, mean ± SD over repeats. Calibration puts the largest "
+        table.assign(published=table["metric"].map(published).fillna("")),
+        f"Magnification factors as powers of ten{spread(rows)}. Calibration puts the largest "
         "value on the codes at 0. The paper gives plots, not numbers.",
     )
     depth: dict[str, pd.DataFrame] = {
         metric: measure(metric, "depth on codes") for metric in METRICS
     }
     low, high = depth["conformal"].columns[[0, -1]]
-    means = {metric: values.mean().map(number) for metric, values in depth.items()}
+    conformal, pullback = (f"10^{depth[metric][high].mean():.0f}" for metric in METRICS)
     section.finding(
-        f"At d = {high} the largest magnification factor on the codes lies {means['conformal'][high]} "
-        f"decades above the median under the conformal metric, and {means['pull-back'][high]} under "
-        "the pull-back."
-        + (
-            f" At d = {low} the figures are {means['conformal'][low]} and {means['pull-back'][low]}."
-            if low < high
-            else ""
-        )
+        f"At d = {high} the most magnified code is magnified about {conformal} times as much as a "
+        f"typical one under the conformal metric, and {pullback} times under the pull-back."
     )
     gap = measure("conformal", "median in box") - measure("conformal", "median on codes")
     section.claim("small_near_codes", gap.min(axis=1))
@@ -132,7 +134,7 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
         count = (_by_repeat(rows, metric, method, measure) * pairs).to_numpy().sum()
         return f"{count:,.0f} of {pairs.to_numpy().sum():,.0f}"
 
-    shares = ["restarted", "failed", "within 0.1%"]
+    shares = ["restarted", "failed", "unsettled", "within 0.1%"]
     table = over_repeats(
         rows[rows["method"] != "magnification"],
         ["metric", "d", "method"],
@@ -144,12 +146,16 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
     section.table(
         "solvers",
         table.assign(
-            published=table["metric"].map(published).where(table["method"] == PAPER_SOLVER, "")
+            published=table["metric"]
+            .map(published)
+            .where(table["method"] == PAPER_SOLVER)
+            .fillna("")
         ),
-        "Solvers on one CPU thread in float64, mean ± SD over repeats. SciPy's tolerance is "
+        f"Solvers on one CPU thread in float64{spread(rows)}. SciPy's tolerance is "
         f"{settings['paper_tolerance']} as published and {settings['tolerance']} when accurate. The "
-        "last three measures are per cent of the pairs: those that needed the graph start, those that "
-        "the solver reports as not converged, and those whose curve is that close in length to "
+        "last four measures are per cent of the pairs: those that needed the graph start, those that "
+        "the solver reports as not converged, those of them whose length was still falling, and those "
+        "whose curve is that close in length to "
         "the shortest that any solver found. Under the pull-back, only SciPy's pairs have a rival.",
     )
     ours, scipy = (_by_repeat(rows, "conformal", m, "ms a pair").mean() for m in (OURS, ACCURATE))
@@ -159,10 +165,10 @@ def _solvers(section: SectionWriter, rows: pd.DataFrame, slowdown: pd.DataFrame)
         f"{failures('conformal', OURS)} pairs, and SciPy on {failures('conformal', ACCURATE)}."
     )
     section.finding(
-        f"The paper's own method takes {span(slowdown.mean())}× as long under the pull-back as "
-        f"under the conformal metric. It fails on {failures('pull-back', PAPER_SOLVER)} pull-back pairs "
-        f"and {failures('conformal', PAPER_SOLVER)} conformal ones; latentbench's solver reports "
-        f"{failures('pull-back', OURS)} pull-back pairs as not converged."
+        f"The paper's solver fails on {failures('pull-back', PAPER_SOLVER)} pull-back pairs and "
+        f"{failures('conformal', PAPER_SOLVER)} conformal ones. latentbench's finds no settled length "
+        f"for {failures('pull-back', OURS, 'unsettled')} pull-back pairs, and no accurate Log map for "
+        f"{failures('pull-back', OURS)}."
     )
     section.claim("conformal_faster", np.log10(slowdown).min(axis=1))
     failed, pairs = (

@@ -1,6 +1,5 @@
 """A user's geodesic solver under the same clock as the others."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from workflow_lib.evaluation.curves import Solution
+from workflow_lib.evaluation.timing import timed
 from workflow_lib.geometry import Metric
 
 
@@ -18,9 +18,7 @@ def solve_own(solver: Callable[..., Any], metric: Metric, start: Tensor, end: Te
     """
     solver(metric, start[:1].clone(), end[:1].clone())
     ends = start.clone(), end.clone()
-    began = time.process_time()
-    answer = solver(metric, *ends)
-    seconds = time.process_time() - began
+    answer, seconds = timed(lambda: solver(metric, *ends))
     answer = answer if isinstance(answer, dict) else {"points": answer}
     if unknown := set(answer) - {"points", "log", "converged"}:
         raise ValueError(f"the solver returned unknown keys: {sorted(unknown)}")

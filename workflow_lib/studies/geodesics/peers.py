@@ -5,14 +5,13 @@ and most accurate form of it that their interfaces allow.
 """
 
 import os
-import time
 
 import numpy as np
 import torch
-from scipy.interpolate import make_interp_spline
 from torch import Tensor
 
 from workflow_lib.evaluation.curves import TIMES, Solution
+from workflow_lib.evaluation.timing import timed
 from workflow_lib.geometry import Metric
 
 
@@ -35,10 +34,10 @@ def solve_stochman(
     geodesic_minimizing_energy(
         CubicSpline(start[:1], end[:1], nodes), Manifold, max_iter=1, eval_grid=grid
     )
-    began = time.process_time()
     curve = CubicSpline(start, end, nodes)
-    success = geodesic_minimizing_energy(curve, Manifold, max_iter=steps, eval_grid=grid)
-    seconds = time.process_time() - began
+    success, seconds = timed(
+        lambda: geodesic_minimizing_energy(curve, Manifold, max_iter=steps, eval_grid=grid)
+    )
     with torch.no_grad():
         points, log = curve(torch.tensor(TIMES).to(start)), curve.deriv(start.new_zeros(1))
     shape = (len(start), -1, start.shape[1])
@@ -63,13 +62,7 @@ def solve_geomstats(metric: Metric, start: Tensor, end: Tensor, nodes: int) -> S
         space = Euclidean(start.shape[1], equip=False)
         solver = PathStraightening(space, lambda path: (nodes - 1) * _energy(metric, path), nodes)
         solver.discrete_geodesic_bvp(start[0], start[0])
-        began = time.process_time()
-        paths = solver.discrete_geodesic_bvp(end, start).detach()
-        seconds = time.process_time() - began
+        paths, seconds = timed(lambda: solver.discrete_geodesic_bvp(end, start).detach())
     finally:
         torch.set_default_dtype(default)
-    points = make_interp_spline(np.linspace(0, 1, nodes), paths.numpy(), k=1, axis=1)(TIMES)
-    log = (nodes - 1) * (paths[:, 1] - paths[:, 0])
-    return Solution.of_batch(
-        torch.from_numpy(points), log, torch.ones(len(start), dtype=torch.bool), seconds
-    )
+    return Solution.of_polylines(paths, torch.ones(len(start), dtype=torch.bool), seconds)

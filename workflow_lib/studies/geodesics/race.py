@@ -24,6 +24,7 @@ from workflow_lib.evaluation.settings import OURS, Entry, PairSettings
 from workflow_lib.evaluation.solvers import solve_batched, solve_scipy
 from workflow_lib.methods import MethodError, load_method, own_code
 from workflow_lib.models.latent_space import LatentSpace
+from workflow_lib.models.storage import load_codes, load_model
 from workflow_lib.runtime import progress
 from workflow_lib.studies.geodesics.own_solvers import solve_own
 from workflow_lib.studies.geodesics.peers import solve_geomstats, solve_stochman
@@ -37,11 +38,12 @@ SOLVERS: dict[str, Callable[..., Solution]] = {
 }
 PEERS = ("stochman", "geomstats")
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
+STRIDE = 4  # curves are measured at every fourth of their 2,049 points
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A metric in each precision, and pairs (n, d) in float64."""
+    """A metric in each precision that it has, and pairs (n, d) in the finest, which scores."""
 
     metric: dict[torch.dtype, geometry.Metric]
     start: Tensor
@@ -65,12 +67,23 @@ class HalfPlane(geometry.ConformalMetric):
 
 
 def pose(
-    metrics: Path | None, name: str, pairs: PairSettings, seed: int, own: Path | None = None
+    metrics: Path | None,
+    name: str,
+    pairs: PairSettings,
+    seed: int,
+    own: Path | None = None,
+    decoder: bool = False,
 ) -> Problem:
-    """A learned metric by name, the user's `own` or, without `metrics`, the hyperbolic plane."""
+    """A learned metric by name, the user's `own` or, without `metrics`, the hyperbolic plane.
+
+    With `decoder`, it is the plain pull-back of the model in the folder `metrics`.
+    """
     if metrics is None:
         ends = np.random.default_rng(seed).uniform([-2, 0.5], [2, 2], (2, pairs.count or 1, 2))
         return Problem(dict.fromkeys(DTYPES.values(), HalfPlane()), *torch.from_numpy(ends))
+    if decoder:
+        plain = geometry.PullbackMetric(load_model(metrics).decode)
+        return Problem({torch.float32: plain}, *choose_pairs(*load_codes(metrics), pairs, seed))
     spaces = {dtype: LatentSpace.load(metrics, dtype) for dtype in DTYPES.values()}
     space = spaces[torch.float64]
     start, end = choose_pairs(space.codes, space.labels, pairs, seed)
@@ -81,7 +94,7 @@ def pose(
 
 
 def _solve(problem: Problem, entry: Entry, own: Path | None, seed: int) -> Solution:
-    dtype = DTYPES[entry.dtype]
+    dtype = min(DTYPES[entry.dtype], problem.start.dtype, key=lambda kind: kind.itemsize)
     metric = problem.metric[dtype]
     if entry.as_callable and isinstance(metric, geometry.ConformalMetric):
         metric = geometry.ConformalMetric(metric.factor)
@@ -110,27 +123,33 @@ def race(
     """
     solutions = {}
     for index, entry in enumerate(progress(entries, "solvers")):
-        try:
+        with rows.attempt(entry.solver, setting=entry.setting, default=entry.default):
             solutions[str(index)] = _solve(problem, entry, own, seed)
-        except MethodError as error:
-            rows.fail(entry.solver, str(error), setting=entry.setting, default=entry.default)
-    metric = problem.metric[torch.float64]
+    dtype = problem.start.dtype
+    metric = problem.metric[dtype]
     with problem.guard():
-        lengths = {key: measure_lengths(metric, s.points) for key, s in solutions.items()}
-        misses = {key: _median_miss(metric, problem, s) for key, s in solutions.items()}
+        lengths = {
+            k: measure_lengths(metric, s.points[:, ::STRIDE], dtype) for k, s in solutions.items()
+        }
+        misses = {} if metric.kinked else _median_misses(metric, problem, solutions)
     shortest = shortest_of([*known, *lengths.values()])
     for key, measures in score_lengths(solutions, lengths, shortest).items():
         entry = entries[int(key)]
-        measures["median miss"] = misses[key]
+        measures |= {"median miss": misses[key]} if key in misses else {}
         rows.add(entry.solver, measures, setting=entry.setting, default=entry.default)
     return shortest
 
 
-def _median_miss(
-    metric: geometry.Metric, problem: Problem, solution: Solution, most: int = 20
-) -> float:
+def _median_misses(
+    metric: geometry.Metric, problem: Problem, solutions: dict[str, Solution], most: int = 15
+) -> dict[str, float]:
     """The median of ‖Exp(Log) − end‖ / ‖end − start‖ on the first pairs; a missing Log is infinite."""
-    log = torch.from_numpy(solution.log[:most]).double()
-    start, end = problem.start[: len(log)], problem.end[: len(log)]
-    miss = (geometry.exp(metric, start, log) - end).norm(dim=1) / (end - start).norm(dim=1)
-    return miss.nan_to_num(torch.inf, torch.inf).median().item()
+    if not (logs := [torch.from_numpy(found.log[:most]).double() for found in solutions.values()]):
+        return {}
+    rows = torch.cat([torch.arange(len(log)) for log in logs])
+    start, end = problem.start[rows], problem.end[rows]
+    miss = (geometry.exp(metric, start, torch.cat(logs)) - end).norm(dim=1) / (end - start).norm(
+        dim=1
+    )
+    parts = miss.nan_to_num(torch.inf, torch.inf).split([len(log) for log in logs])
+    return {key: part.median().item() for key, part in zip(solutions, parts, strict=True)}

@@ -1,16 +1,31 @@
 """Error against time for this project's geodesic solver and its peers."""
 
-from typing import Any
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
 from workflow_lib.evaluation.claims import About
-from workflow_lib.evaluation.settings import METRICS, OURS, Entry, PairSettings
-from workflow_lib.models.settings import PrecisionSettings
+from workflow_lib.evaluation.settings import LENGTHS, METRICS, OURS, Entry, PairSettings
+from workflow_lib.models.settings import ModelSettings, PrecisionSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Several
 from workflow_lib.studies.shared.latent_metrics import CHAIN_SCALES, ChainSettings, chains
+from workflow_lib.studies.shared.members import one_model, soap
 from workflow_lib.studies.shared.study import Setup, Study
+
+# VAEs of the kind that users bring. Their metric is the decoder's plain pull-back.
+DecoderName = Literal["relu-2", "relu-16", "convolutional-32"]
+_RELU: dict[str, Any] = {"activation": "relu", "likelihood": "bernoulli"}
+DECODERS: dict[DecoderName, tuple[str, ModelSettings]] = {
+    "relu-2": ("ReLU decoder", ModelSettings(latent_dim=2, hidden=(256, 128), **_RELU)),
+    "relu-16": ("ReLU decoder", ModelSettings(latent_dim=16, hidden=(256, 128), **_RELU)),
+    "convolutional-32": (
+        "convolutional decoder",
+        ModelSettings(latent_dim=32, network="convolutional", hidden=(16, 32), **_RELU),
+    ),
+}
 
 
 class SolversSettings(ChainSettings):
@@ -31,14 +46,25 @@ class SolversSettings(ChainSettings):
     sweep_dims: tuple[PositiveInt, ...] = Field(
         (2, 3, 5, 10), description="d for which the first repeat tries all settings"
     )
+    decoders: tuple[DecoderName, ...] = Field(
+        tuple(DECODERS), description="VAEs with ReLU decoders, by kind and d, on 5,000 digits"
+    )
+    decoder_training: TrainingSettings = TrainingSettings(**soap(8, 200, 0.005))
+    decoder_pairs: PositiveInt = Field(30, description="Pairs under each of those")
     batch_sizes: Several[PositiveInt] = Field(
         (1000, 10_000, 100_000), description="Pairs in the test of scaling"
     )
 
 
-def _ours(tolerance: float, suffix: str = "", **more: Any) -> Entry:
-    setting = f"tolerance {tolerance:g}{suffix}"
-    return Entry(solver=OURS, setting=setting, options={"tolerance": tolerance}, **more)
+def _ours(tolerance: float, suffix: str = "", order: int | None = None, **more: Any) -> Entry:
+    options = {"tolerance": tolerance} | ({"order": order} if order else {})
+    return Entry(solver=OURS, setting=f"tolerance {tolerance:g}{suffix}", options=options, **more)
+
+
+def _stochman(nodes: int, grid: int, steps: int, **more: Any) -> Entry:
+    options = {"nodes": nodes, "grid": grid, "steps": steps}
+    setting = f"{nodes} nodes, {steps} steps"
+    return Entry(solver="stochman", setting=setting, options=options, dtype="float32", **more)
 
 
 # The runs of our solver that the others are compared with, by the name of their form.
@@ -47,8 +73,17 @@ FORMS = {
     "float64": _ours(1e-3, default=True),
     "callable": _ours(1e-3, ", callable", as_callable=True, default=True),
 }
+LENGTHS_ONLY = [
+    _ours(tolerance, LENGTHS, 1, dtype="float32") for tolerance in (0.1, 0.03, 0.01, 0.005, 0.003)
+]
+STOCHMAN = _stochman(5, 20, 150, default=True)
+# The last is a long solve, whose lengths the others are compared with.
+ON_DECODERS = [FORMS["float32"], STOCHMAN, *LENGTHS_ONLY, _ours(2e-4, LENGTHS, 1, dtype="float32")]
 PLANE = "half-plane"
-BUILT_IN = {"metric": (*METRICS, PLANE), "solver": (OURS, "SciPy", "stochman", "geomstats")}
+BUILT_IN = {
+    "metric": (*METRICS, PLANE, *(kind for kind, _ in DECODERS.values())),
+    "solver": (OURS, "SciPy", "stochman", "geomstats"),
+}
 
 
 def _entries(settings: SolversSettings, metric: str, sweep: bool) -> list[Entry]:
@@ -60,16 +95,6 @@ def _entries(settings: SolversSettings, metric: str, sweep: bool) -> list[Entry]
             setting=f"tolerance {tolerance:g}",
             options={"tolerance": tolerance},
             limit=limit,
-            **more,
-        )
-
-    def stochman(nodes: int, grid: int, steps: int, **more: Any) -> Entry:
-        options = {"nodes": nodes, "grid": grid, "steps": steps}
-        return Entry(
-            solver="stochman",
-            setting=f"{nodes} nodes, {steps} steps",
-            options=options,
-            dtype="float32",
             **more,
         )
 
@@ -85,16 +110,36 @@ def _entries(settings: SolversSettings, metric: str, sweep: bool) -> list[Entry]
     entries = [FORMS["float32"], FORMS["float64"]]
     if metric == "conformal":
         entries.append(FORMS["callable"])
-    entries += [scipy(1e-3, default=True), stochman(5, 20, 150, default=True)]
+    entries += [scipy(1e-3, default=True), STOCHMAN, *LENGTHS_ONLY]
     if sweep:
         entries += [_ours(1e-1), _ours(1e-2), _ours(1e-5), scipy(1e-1), scipy(1e-2)]
         entries += [
-            stochman(5, 20, 40),
-            stochman(8, 40, 300),
+            _stochman(5, 20, 40),
+            _stochman(8, 40, 300),
             geomstats(25),
             geomstats(100, default=True),
         ]
     return entries
+
+
+def _races(
+    label: str, problem: dict[str, Any], entries: list[Entry], own_solvers: dict[str, Path]
+) -> list[Job]:
+    """The built-in solvers' job, and one for each of the user's, so that an edit reruns no other."""
+    jobs = [rivals := Job("compare_solvers", label, **problem, entries=entries)]
+    for name, file in own_solvers.items():
+        own = {"entries": [Entry(solver=name, setting="own", options={}, default=True)]}
+        jobs.append(
+            Job(
+                "compare_solvers",
+                f"{label}-{name}",
+                **problem,
+                **own,
+                own_solver=file,
+                rivals=rivals,
+            )
+        )
+    return jobs
 
 
 def plan(settings: SolversSettings, setup: Setup) -> dict[str, Any]:
@@ -113,7 +158,7 @@ def plan(settings: SolversSettings, setup: Setup) -> dict[str, Any]:
         problems.append(
             (f"seed{seed}", None, PLANE, {"dataset": "simulated", "d": 2, "seed": seed})
         )
-    races = []
+    races: list[Job] = []
     for label, metrics, metric, context in problems:
         sweep = context["seed"] == setup.config.seed and context["d"] in settings.sweep_dims
         problem = {
@@ -123,13 +168,17 @@ def plan(settings: SolversSettings, setup: Setup) -> dict[str, Any]:
             "own_metric": own_metrics.get(metric),
         }
         entries = _entries(settings, metric, sweep and metric not in own_metrics)
-        races.append(
-            rivals := Job("compare_solvers", f"{label}-{metric}", **problem, entries=entries)
-        )
-        for name, file in own_solvers.items():  # a job each, so that an edit reruns no other
-            entry = Entry(solver=name, setting="own", options={}, default=True)
-            own = {"entries": [entry], "own_solver": file, "rivals": rivals}
-            races.append(Job("compare_solvers", f"{label}-{metric}-{name}", **problem, **own))
+        races += _races(f"{label}-{metric}", problem, entries, own_solvers)
+    for seed, name in product(setup.seeds(settings.repeats), settings.decoders):
+        (kind, parts), label = DECODERS[name], f"{name}-seed{seed}"
+        images = setup.prepared("mnist-5k")
+        problem = {
+            "metrics": one_model(label, images, parts, settings.decoder_training, seed, setup),
+            "pairs": pairs.model_copy(update={"count": settings.decoder_pairs}),
+            "context": {"dataset": "mnist-5k", "d": parts.latent_dim, "seed": seed, "metric": kind},
+            "decoder": True,
+        }
+        races += _races(label, problem, ON_DECODERS, own_solvers)
     first = models[0]
     batches = [
         Job(
@@ -150,24 +199,35 @@ STUDY = Study(
     About(
         name="solvers",
         title="Geodesic solvers: error against time",
+        question="How fast and how accurate is the geodesic solver, beside its peers?",
         description=(
             "latentbench's solver, SciPy's collocation, stochman's splines and geomstats' path "
-            "straightening join the same pairs under learned conformal and pull-back metrics, and "
-            "in the hyperbolic half-plane. All solvers of one problem run in one process, on one "
+            "straightening join the same pairs under learned conformal and pull-back metrics, under "
+            "ReLU and convolutional decoders, and in the hyperbolic half-plane. "
+            "All solvers of one problem run in one process, on one "
             "CPU thread, from straight lines, and one scorer measures their curves."
         ),
     ),
     SolversSettings,
     {
         "reference": CHAIN_SCALES["reference"]
-        | {"serial_pairs": 30, "slow_pairs": 3, "sweep_dims": [2, 5]},
+        | {
+            "serial_pairs": 30,
+            "slow_pairs": 3,
+            "sweep_dims": [2],
+            "batch_sizes": [1000, 10_000, 50_000],
+        },
         "laptop": CHAIN_SCALES["laptop"]
         | {
             "latent_dims": [2, 5],
-            "serial_pairs": 15,
-            "slow_pairs": 2,
+            "pairs": 60,
+            "serial_pairs": 10,
+            "slow_pairs": 1,
             "sweep_dims": [2],
-            "batch_sizes": [1000, 10_000],
+            "decoders": ["relu-16"],
+            "decoder_training": {"epochs": 3},
+            "decoder_pairs": 16,
+            "batch_sizes": [1000, 4000],
         },
         "smoke": CHAIN_SCALES["smoke"]
         | {
@@ -176,6 +236,9 @@ STUDY = Study(
             "serial_pairs": 1,
             "slow_pairs": 1,
             "sweep_dims": [2],
+            "decoders": ["relu-16"],
+            "decoder_training": {"epochs": 1},
+            "decoder_pairs": 2,
             "batch_sizes": [100],
         },
     },

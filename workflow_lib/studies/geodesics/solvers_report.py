@@ -9,14 +9,24 @@ from matplotlib.figure import Figure
 
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
-from workflow_lib.evaluation.settings import OURS
+from workflow_lib.evaluation.settings import LENGTHS, OURS
 from workflow_lib.report.figures import COLOURS, literal, panels
 from workflow_lib.report.tables import in_percent, number, over_repeats, span
 from workflow_lib.report.writer import SectionWriter, write_section
+from workflow_lib.studies.geodesics.figures import spread
 
 PROBLEM, ENTRY = ["metric", "d"], ["method", "setting"]
-MEASURES = ["pairs", "ms a pair", "failed", "within 0.1%", "within 1%", "median miss"]
-FLOOR, CEILING = 1e-9, 10  # errors are drawn within these
+MEASURES = [
+    "pairs",
+    "ms a pair",
+    "failed",
+    "unsettled",
+    "within 0.1%",
+    "within 0.5%",
+    "median miss",
+]
+FLOOR, CEILING = 1e-4, 100  # errors are drawn within these, in per cent
+COLUMNS = 4
 
 
 def main(
@@ -38,24 +48,25 @@ def main(
         raced[raced["seed"] == raced["seed"].min()],
     )
     with write_section(out, study, rows) as section:
+        _matched(section, raced, forms["float32"])
         if not swept["default"].all():
             section.figure(
                 "error_against_time",
-                _figure(swept, hidden=[forms["float32"], forms["callable"]]),
-                "Each point is one setting of a solver, in the first repeat; lower left is better. Top: "
-                "the Log map's error, as the median distance by which Exp(Log) misses the end point, "
-                "relative to the chord. Bottom: the share of curves more than 0.1% longer than the "
-                "shortest found by any solver.",
+                _figure(swept, hidden=forms["callable"]),
+                "Each point is one setting of a solver, in the first repeat; lower left is better. The "
+                "error is the median excess of a curve's length over the shortest that any solver "
+                f"found; smaller ones are drawn at {FLOOR:g}%.",
                 headline=True,
             )
         _speedups(section, defaults, forms, own)
         section.table(
             "defaults",
-            in_percent(over_repeats(defaults, PROBLEM + ENTRY, MEASURES), MEASURES[2:5]),
-            "Each solver at its default setting, mean ± SD over repeats. Shares are in per cent. "
-            "“failed” is the solver's own "
-            "report: stochman has one flag for the whole batch, and geomstats none. A “callable” is the "
-            "same metric given as a plain function, differentiated by autograd.",
+            in_percent(over_repeats(defaults, PROBLEM + ENTRY, MEASURES), MEASURES[2:6]),
+            f"Each solver at its default setting{spread(defaults)}. Shares are in per cent. “failed” "
+            "is the solver's own report of no convergence: stochman has one flag for the whole batch, "
+            "geomstats none, and under a ReLU decoder no curve converges. “unsettled” lengths were "
+            "still falling. “median miss” is how far Exp(Log) lands from the end point, over the chord. "
+            "A “callable” is the same metric as a plain function, differentiated by autograd.",
         )
         table = scaling.pivot_table("value", "batch", "measure", sort=False).reset_index()
         section.table(
@@ -68,6 +79,49 @@ def main(
         section.finding(
             f"{largest['batch']:,.0f} conformal geodesics in one call take {number(largest['seconds'])} s "
             f"and {number(largest['peak MB'])} MB; {largest['not converged']:,.0f} do not converge."
+        )
+
+
+def _matched(section: SectionWriter, raced: pd.DataFrame, default: str) -> None:
+    """stochman's time over that of our quickest setting whose curves are as short."""
+    keys = [*PROBLEM, "seed"]
+    wide = raced.pivot_table("value", keys + ENTRY + ["default"], "measure").reset_index()
+    ours = wide[wide["method"] == OURS]
+    theirs = wide[(wide["method"] == "stochman") & wide["default"].astype(bool)]
+    if theirs.empty:
+        usual = ours.loc[ours["setting"] == default, "ms a pair"]
+        section.finding(f"A geodesic takes {span(usual)} ms on one CPU thread.")
+        return
+    both = ours.merge(theirs, on=keys, suffixes=("", " of stochman"))
+    both["times as fast"] = both["ms a pair of stochman"] / both["ms a pair"]
+    matched = both[both["median excess"] <= both["median excess of stochman"]]
+    usual = both[both["setting"] == default].set_index(keys)
+    measures = {
+        "stochman's ms a pair": usual["ms a pair of stochman"],
+        "stochman's median excess (%)": 100 * usual["median excess of stochman"],
+        "times as fast, as accurate": matched.groupby(keys)["times as fast"].max(),
+        "times as fast, by default": usual["times as fast"],
+        "within 0.5% by default (%)": 100 * usual["within 0.5%"],
+    }
+    long = pd.DataFrame(measures).reset_index().melt(keys, var_name="measure")
+    table = over_repeats(long, PROBLEM, list(measures))
+    section.finding(
+        f"For curves as short as stochman's, latentbench is {span(table['times as fast, as accurate'])} "
+        "times as fast."
+    )
+    section.table(
+        "matched",
+        table,
+        f"latentbench beside stochman's defaults, in float32{spread(raced)}. “As accurate” is our "
+        "quickest setting whose median length is no greater than stochman's. Excess is over the "
+        "shortest curve that any solver found.",
+    )
+    decoders = usual[usual.index.get_level_values("metric").str.endswith(" decoder")]
+    if len(decoders):
+        section.finding(
+            f"Under ReLU decoders its default is {span(decoders['times as fast'])} times as fast as "
+            f"stochman's; {decoders['within 0.5%'].mean():.0%} of its curves are within 0.5% of the "
+            f"shortest found (stochman {decoders['within 0.5% of stochman'].mean():.0%})."
         )
 
 
@@ -100,8 +154,8 @@ def _speedups(
     section.table(
         "speedups",
         table,
-        "A peer's time a pair over latentbench's, at default settings in the same process, mean ± SD "
-        "over repeats. Each column names the peer and the form of latentbench's run."
+        "A peer's time a pair over latentbench's, at default settings in the same process"
+        f"{spread(defaults)}. Each column names the peer and the form of latentbench's run."
         + (" Your own solvers run in processes of their own." if own else ""),
     )
     quality = defaults.pivot_table("value", ["metric", *ENTRY], "measure")
@@ -116,38 +170,41 @@ def _speedups(
         )
         close = quality.loc[(metric, OURS, forms["float32"]), limit]
         section.finding(
-            f"Under the {metric} metric latentbench in float32 is {faster}, and {close:.1%} of its "
+            f"Under the {metric} metric its default in float32, which also gives the Log map, is {faster}, and {close:.1%} of its "
             f"curves are {limit} of the shortest found ({shares})."
         )
 
 
-def _figure(rows: pd.DataFrame, hidden: Sequence[str]) -> Figure:
-    rows = rows.assign(method=rows["method"].map(literal))
-    wide = rows.pivot_table(
-        "value", PROBLEM + ENTRY + ["default"], "measure", sort=False
-    ).reset_index()
-    wide = wide[~wide["setting"].isin(hidden)].sort_values("ms a pair")
-    wide["Log error"] = wide["median miss"].clip(FLOOR, CEILING)
-    wide["Curves too long (%)"] = 100 * (1 - wide["within 0.1%"])
-    problems = [(key, part) for key, part in wide.groupby(PROBLEM) if not part["default"].all()]
-    solvers = list(rows["method"].unique())
-    figure, axes = panels(2, len(problems), 2.6, 2.6, sharey="row", sharex="col")
-    for column, ((metric, d), part) in zip(axes.T, problems, strict=True):
-        for panel, measure in zip(column, ("Log error", "Curves too long (%)"), strict=True):
-            sns.lineplot(
-                part,
-                x="ms a pair",
-                y=measure,
-                hue="method",
-                hue_order=solvers,
-                palette=sns.color_palette(COLOURS, len(solvers)),
-                marker="o",
-                estimator=None,
-                legend=panel is axes[0, -1],
-                ax=panel,
-            )
-        column[0].set(title=f"{metric}, d = {d}", xscale="log")
-        column[1].tick_params("x", which="minor", labelbottom=False)
-    axes[0, 0].set_yscale("log")
+def _figure(rows: pd.DataFrame, hidden: str) -> Figure:
+    first_order = rows["setting"].str.endswith(LENGTHS)
+    rows = rows.assign(solver=rows["method"].map(literal).mask(first_order, OURS + LENGTHS))
+    wide = rows[rows["setting"] != hidden].pivot_table(
+        "value", [*PROBLEM, "solver", "setting"], "measure", sort=False
+    )
+    wide = wide.reset_index().sort_values("ms a pair")
+    wide["Excess length (%)"] = (100 * wide["median excess"]).clip(FLOOR, CEILING)
+    problems, solvers = (
+        wide.groupby(PROBLEM),
+        sorted(set(rows["solver"]), key=lambda s: (OURS not in s, s)),
+    )
+    columns = min(COLUMNS, len(problems))
+    figure, axes = panels(-(-len(problems) // columns), columns, 2.7, 2.3, sharey=True)
+    for panel in axes.flat[len(problems) :]:
+        panel.set_axis_off()
+    for panel, ((metric, d), part) in zip(axes.flat, problems, strict=False):
+        sns.lineplot(
+            part,
+            x="ms a pair",
+            y="Excess length (%)",
+            hue="solver",
+            hue_order=solvers,
+            palette=sns.color_palette(COLOURS, len(solvers)),
+            marker="o",
+            estimator=None,
+            legend=panel is axes[0, -1],
+            ax=panel,
+        )
+        panel.set(title=literal(f"{metric}, d = {d}"), xscale="log", yscale="log")
+        panel.tick_params("x", which="minor", labelbottom=False)
     sns.move_legend(axes[0, -1], "upper left", bbox_to_anchor=(1, 1), title=None)
     return figure

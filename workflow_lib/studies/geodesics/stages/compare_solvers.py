@@ -6,7 +6,6 @@ import numpy as np
 
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.evaluation.settings import Entry, PairSettings
-from workflow_lib.methods import MethodError
 from workflow_lib.settings import Context
 from workflow_lib.studies.geodesics.race import pose, race
 
@@ -17,6 +16,7 @@ def main(
     pairs: PairSettings,
     entries: list[Entry],
     context: Context,
+    decoder: bool = False,
     own_metric: Path | None = None,
     own_solver: Path | None = None,
     rivals: Path | None = None,
@@ -24,10 +24,8 @@ def main(
     rows, name, seed = Rows(context), str(context["metric"]), int(context["seed"])
     known = [np.load(rivals / "shortest.npy")] if rivals else []
     shortest = np.empty(0)
-    try:
-        problem = pose(metrics, name, pairs, seed, own_metric)
+    with rows.attempt(name):
+        problem = pose(metrics, name, pairs, seed, own_metric, decoder)
         shortest = race(problem, entries, rows, own_solver, known, seed)
-    except MethodError as error:
-        rows.fail(name, str(error))
     np.save(out / "shortest.npy", shortest)
     rows.save(out)

@@ -13,4 +13,4 @@ def main(
 ) -> None:
     space = LatentSpace.load(metrics)
     start, end = choose_pairs(space.codes, space.labels, pairs, seed)
-    solve_batched(space.metrics[metric], start, end, tolerance).save(out)
+    solve_batched(space.metrics[metric], start, end, tolerance=tolerance).save(out)
