@@ -1,8 +1,10 @@
 from itertools import combinations
 
+import numpy as np
 import pytest
 import torch
 
+from workflow_lib.evaluation.clusters import matched
 from workflow_lib.geometry import ConformalMetric, grid_distances, k_medoids
 
 
@@ -41,3 +43,10 @@ def test_k_medoids_finds_the_optimum_of_an_exhaustive_search(k):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_cluster_is_named_after_its_class_whatever_its_number():
+    classes = np.array([1, 1, 1, 5, 5, 5, 8, 8, 8])
+    for numbers in ([2, 0, 1], [0, 1, 2], [1, 2, 0]):
+        clusters = np.array(numbers)[[0, 0, 1, 1, 1, 1, 2, 2, 0]]
+        assert matched(classes, clusters).tolist() == [1, 1, 5, 5, 5, 5, 8, 8, 1]

@@ -222,7 +222,7 @@ def test_own_methods_join_the_tables_and_failures_are_rows(methods, run, tmp_pat
     reasons = "\n".join(section.failures)
     assert "crash: ZeroDivisionError: division by zero (broken0.py, line 2)" in reasons
     assert "training diverged" in reasons and "must give shape (20, 2)" in reasons
-    assert section.findings[0].startswith("Runs that failed") and "AE (1)" in section.findings[0]
+    assert section.findings[-1].startswith("Runs that failed") and "AE (1)" in section.findings[-1]
     copies = rows[(rows["method"] == "training images") & (rows["measure"] == "copies")]
     assert list(copies["value"]) == [100]
     bounds = rows[rows["measure"] == "ELBO"].groupby("method")["value"].mean()
@@ -263,18 +263,18 @@ def test_a_users_classifier_joins_the_robustness_study(tmp_path):
 
 def test_pythae_takes_a_step_with_every_counterpart_on_its_own_copy():
     pytest.importorskip("pythae")
-    from workflow_lib.studies.speed.pythae_family import counterpart, peer_step
+    from workflow_lib.studies.speed.pythae_peer import Counterpart
 
     shared, x = {"hidden": [4], "likelihood": "bernoulli"}, torch.rand(4, 28, 28).round()
-    steps = {
-        name: peer_step(name, VAE(compose(name, shared), (28, 28)), x, True) for name in MODELS
-    }
-    assert [name for name, step in steps.items() if not step] == ["mixture prior", "energy prior"]
-    for step in filter(None, steps.values()):
-        step()
+    assert [n for n in MODELS if not Counterpart.exists(n)] == ["mixture prior", "energy prior"]
+    for name in filter(Counterpart.exists, MODELS):
+        peer = Counterpart(name, model := VAE(compose(name, shared), (28, 28)))
+        peer.step(x)
+        assert not peer.weights.decoder[0].weight.equal(model.decoder[0].weight)
     for name in ("VAE", "IWAE"):  # with equal weights and noise, the losses agree
         model = VAE(compose(name, shared), (28, 28))
         ours = model.loss(x, torch.manual_seed(0))
+        peer = Counterpart(name, model)
         torch.manual_seed(0)
-        theirs = counterpart(name, model)({"data": x[:, None]}).loss
+        theirs = peer.losses(x).loss
         assert theirs.item() == pytest.approx(ours.item(), rel=1e-5 if name == "VAE" else 0.01)

@@ -13,6 +13,7 @@ from workflow_lib.data.own.table import Table
 from workflow_lib.data.settings import Reading
 from workflow_lib.data.splits import Samples, Splits
 from workflow_lib.geometry import k_medoids
+from workflow_lib.models.catalogue import compose
 from workflow_lib.models.latent_space import LatentSpace, calibrate
 from workflow_lib.models.precision import fit_precision, save_precision
 from workflow_lib.models.settings import CalibrationSettings, ModelSettings, PrecisionSettings
@@ -25,14 +26,13 @@ from workflow_lib.studies.speed.catalogue import FEATURES
 from workflow_lib.studies.speed.features import models
 from workflow_lib.studies.speed.speed_plan import STUDY
 from workflow_lib.studies.speed.speed_report import main as summarise
+from workflow_lib.studies.speed.training_race import Lap, negative_likelihood, our_lap
 
 # A size, and the largest error of ours there.
 TINY = {
     "PCA": (200, 1e-9),
     "noisy ICA": (500, 30),
-    "VAE": (20, 0.6),
     "energy prior": (20, 0.6),
-    "RHVAE": (20, 0.6),
     "likelihood": (1, 0.05),
     "RBF fit": (100, 1.5),
     "geodesics, conformal": (3, 1e-3),
@@ -138,3 +138,27 @@ def test_the_fast_path_of_numbers_keeps_gaps_and_refuses_other_cells(last, words
     expected = [np.nan] * 3 + list(range(100)) + [1000 if "e" in last else np.nan]
     np.testing.assert_array_equal(values, expected)
     assert bad.sum() == words
+
+
+@pytest.mark.parametrize("name", ["VampPrior", "IAF", "HVAE"])
+def test_what_pythae_learns_is_scored_as_a_density(name):
+    pytest.importorskip("pythae")
+    from workflow_lib.studies.speed.pythae_peer import Counterpart
+
+    images = torch.cartesian_prod(*[torch.tensor([0.0, 1.0])] * 2).view(4, 1, 2)
+    peer = Counterpart(name, VAE(compose(name, hidden=[4], likelihood="bernoulli"), (1, 2)))
+    for _ in range(3):
+        peer.step(images)
+    scores = [negative_likelihood(peer.density_model(), x[None], 20_000) for x in images]
+    assert np.exp(-np.array(scores)).sum() == pytest.approx(1, abs=0.1)
+
+
+def test_the_race_ends_at_the_peers_level_or_says_that_it_never_did():
+    x = torch.rand(3, 4, 4).round().repeat(100, 1, 1)
+
+    def fresh():
+        return VAE(ModelSettings(hidden=(8,), likelihood="bernoulli"), (4, 4))
+
+    lap = our_lap(fresh, x, 0, Lap(60, fresh(), 6.0, 3000))
+    assert lap.seconds < 60 and negative_likelihood(lap.model, x[:60], 10) == lap.loss <= 6
+    assert our_lap(fresh, x, 0, Lap(0.02, fresh(), 0.0, 3000)).seconds == math.inf

@@ -18,6 +18,15 @@ def matched_f1(classes: np.ndarray, clusters: np.ndarray) -> float:
     return float(scores[linear_sum_assignment(scores, maximize=True)].sum() / len(counts))
 
 
+def matched(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The `clusters`, each named after the class that `matched_f1` gives it; as many of each."""
+    (names, found), counts = crosstab(classes, clusters)
+    scores = 2 * counts / (counts.sum(1, keepdims=True) + counts.sum(0))
+    return names[linear_sum_assignment(scores.T, maximize=True)[1]][
+        np.searchsorted(found, clusters)
+    ]
+
+
 def random_pairs(codes: Tensor, count: int, generator: torch.Generator) -> Tensor:
     """The rows (2, count) of random pairs of `codes` that differ."""
     pairs = (codes[:, None] != codes).any(2).nonzero()

@@ -145,8 +145,8 @@ STUDY = Study(
         title="The VAE family: learning and sampling strategies",
         description=(
             "Every model that the lecture names gets the same encoder, decoder, optimiser and "
-            "number of steps, and is then sampled from its prior, from a Gaussian mixture and a "
-            "flow fitted to its codes, and from a latent metric. Samples are judged in the features "
+            "number of steps, and is then sampled from its prior, from local kernels, a Gaussian mixture "
+            "and a flow fitted to its codes, and from a latent metric. Samples are judged in the features "
             "of a small classifier that is trained here, so the Fréchet distance is not the FID "
             "and compares only within one run."
         ),
@@ -157,7 +157,7 @@ STUDY = Study(
         "reference": {
             "repeats": 3,
             "shared": {"hidden": [192], "auxiliary": 64},
-            "training": {"epochs": 1, "batch_size": 64, "learning_rate": 0.002},
+            "training": {"epochs": 3, "learning_rate": 0.008},
             "sampling": {
                 "codes": 5000,
                 "flow_steps": 150,
@@ -178,7 +178,7 @@ STUDY = Study(
             "repeats": 1,
             "dataset": "mnist-5k",
             "shared": {"latent_dim": 8, "hidden": [128], "auxiliary": 32},
-            "training": {"epochs": 5, "batch_size": 64, "learning_rate": 0.004},
+            "training": {"epochs": 3, "batch_size": 100, "learning_rate": 0.015},
             "sampling": {"flow_steps": 50, "flow_width": 32, "centres": 200, "transitions": 8},
             "judge": {"channels": [8, 16], "features": 32, "steps": 300},
             "scores": {"samples": 300, "likelihood_images": 100, "likelihood_draws": 20},
@@ -189,7 +189,7 @@ STUDY = Study(
             "dataset": "mnist-5k",
             "models": ["AE", "VAE", "RHVAE"],
             "shared": {"latent_dim": 2, "hidden": [16]},
-            "training": {"epochs": 1, "learning_rate": 0.01},
+            "training": {"epochs": 1, "learning_rate": 0.02},
             "sampling": {"flow_steps": 2, "flow_width": 8, "centres": 20, "transitions": 4},
             "judge": {"channels": [8], "features": 16, "steps": 5},
             "scores": {"samples": 20, "likelihood_images": 4, "likelihood_draws": 2},

@@ -14,8 +14,16 @@ from workflow_lib.studies.family.figures import FRECHET
 from workflow_lib.studies.family.settings import JUDGE, NO_SAMPLER, REAL
 from workflow_lib.studies.family.strips import load_strips
 
-FIT = ["reconstruction RMSE", "log p(x)", "ELBO", "code accuracy", "training seconds"]
+FIT = [
+    "reconstruction RMSE",
+    "log p(x)",
+    "ELBO",
+    "code accuracy",
+    "active dimensions",
+    "training seconds",
+]
 SAMPLES = [FRECHET, "precision", "recall", "relative distance", "copies", "R-hat"]
+HEALTH = ["spread", "coverage", "rarest class", "commonest class"]
 UNMIXED = 1.2  # R-hat
 
 
@@ -35,9 +43,9 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path], judged: Path) -> None
         f"trained here (test accuracy {judge['accuracy']:.1f}%)"
     )
     with write_section(out, study, rows) as section:
-        _failures(section, rows)
         if len(sampled):
             _samples(section, sampled, real, features)
+            _health(section, sampled, real)
             section.figure(
                 "samples",
                 family_figures.samples(strips),
@@ -52,6 +60,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path], judged: Path) -> None
                 "Test images, and each model's reconstructions from their codes.",
                 headline=True,
             )
+        _failures(section, rows)
         _claims(section, models)
 
 
@@ -67,7 +76,7 @@ def _samples(section: SectionWriter, rows: pd.DataFrame, real: pd.DataFrame, fea
     section.figure(
         "quality",
         family_figures.quality(rows, floor.iloc[0]),
-        f"Quality and coverage of {features}. Dots are means and bars span the repeats. The "
+        f"Quality and coverage of {features}. Dots are means, and any bars span the repeats. The "
         "dashed line is what real training images score.",
         headline=True,
     )
@@ -75,7 +84,7 @@ def _samples(section: SectionWriter, rows: pd.DataFrame, real: pd.DataFrame, fea
     section.table(
         "frechet",
         over_repeats(distances, ["model"], list(distances["sampler"].unique())),
-        f"Fréchet distance by model and sampler, mean ± SD over repeats: {features}. Lower is "
+        f"Fréchet distance by model and sampler: {features}. Lower is "
         f"better; real training images score {number(floor[FRECHET][0])}.",
     )
     section.table(
@@ -90,8 +99,9 @@ def _samples(section: SectionWriter, rows: pd.DataFrame, real: pd.DataFrame, fea
     winners = table.loc[table.groupby("model")[FRECHET].idxmin(), "sampler"].value_counts()
     medians = table.groupby("sampler", sort=False)[FRECHET].median()
     section.finding(
-        f"The lowest Fréchet distance is {number(best[FRECHET])}, for {best['model']} with the "
-        f"{best['sampler']} sampler; real images score {number(floor[FRECHET][0])}. Its median over "
+        f"The most realistic samples come from {best['model']} with the {best['sampler']} sampler: "
+        f"their Fréchet distance is {number(best[FRECHET])}, and that of real images "
+        f"{number(floor[FRECHET][0])}. Its median over "
         f"the models is {', '.join(f'{number(v)} for {name}' for name, v in medians.items())}. The "
         f"best sampler is {', '.join(f'{name} for {n}' for name, n in winners.items())} of the "
         f"{winners.sum()} models."
@@ -105,12 +115,36 @@ def _samples(section: SectionWriter, rows: pd.DataFrame, real: pd.DataFrame, fea
         section.finding(f"The geometry sampler's chains did not mix for {', '.join(unmixed)}.")
 
 
+def _collapsed(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each model and sampler that collapsed in some repeat."""
+    found = rows[(rows["measure"] == "collapsed") & (rows["value"] > 0)]
+    return list(dict.fromkeys(zip(found["model"], found["sampler"], strict=True)))
+
+
+def _health(section: SectionWriter, rows: pd.DataFrame, real: pd.DataFrame) -> None:
+    table = over_repeats(rows, ["model", "sampler"], HEALTH)
+    section.table(
+        "health",
+        pd.concat([over_repeats(real, ["model", "sampler"], HEALTH), table], ignore_index=True),
+        "Each generator's health, in percent of what real images have: the samples' spread in "
+        "pixels, their coverage of the training images, and the least and the largest share that a "
+        "class gets. Below a third of the spread or the coverage, a generator has collapsed.",
+    )
+    if len(default := table[table["sampler"] == "cover"]):
+        section.finding(
+            f"Under the default sampler, every class gets {default['rarest class'].min():.0f}% to "
+            f"{default['commonest class'].max():.0f}% of its real share, over all the models."
+        )
+    if names := [f"{model} ({sampler})" for model, sampler in _collapsed(rows)]:
+        section.finding(f"These generators collapsed, and settle no claim: {', '.join(names)}.")
+
+
 def _fit(section: SectionWriter, rows: pd.DataFrame) -> None:
     table, settings = over_repeats(rows, ["model"], FIT), section.study.settings
     section.table(
         "models",
         _with_gains(table),
-        "Each model on the test images, mean ± SD over repeats. The error is per pixel. log p(x), "
+        "Each model on the test images. The error is per pixel. log p(x), "
         f"from {settings['scores.likelihood_draws']:,} importance samples, and the ELBO are in nats "
         "for images thresholded at 0.5; a model without a likelihood has neither. Code accuracy, in "
         "percent, is a logistic regression's. Seconds are CPU time on a CPU. On a GPU they are a "
@@ -137,11 +171,18 @@ def _with_gains(table: pd.DataFrame) -> pd.DataFrame:
 
 def _claims(section: SectionWriter, rows: pd.DataFrame) -> None:
     values = rows.pivot_table("value", "seed", ["model", "sampler", "measure"])
+    collapsed = _collapsed(rows)
+
+    def limit(*generators: tuple[str, str]) -> str | None:
+        names = [f"{name} ({way})" for name, way in generators if (name, way) in collapsed]
+        return f"{' and '.join(names)} collapsed" if names else None
+
     for model, claim in section.study.about.claims.items():
         measure = "ELBO" if "ELBO" in claim.quantity else "log p(x)"
         first, second = ((name, NO_SAMPLER, measure) for name in (model, "VAE"))
         if first in values and second in values:
-            section.claim(model, values[first] - values[second])
+            gain = values[first] - values[second]
+            section.claim(model, gain, limit=limit((model, "cover"), ("VAE", "cover")))
     if len(errors := rows[rows["measure"] == "reconstruction RMSE"]):
         section.claim("reconstruction", errors.groupby("seed")["value"].max())
     for key, *pairs in (
@@ -150,4 +191,4 @@ def _claims(section: SectionWriter, rows: pd.DataFrame) -> None:
     ):
         above, below = ((*pair, FRECHET) for pair in pairs)
         if above in values and below in values:
-            section.claim(key, values[above] / values[below])
+            section.claim(key, values[above] / values[below], limit=limit(*pairs))

@@ -11,7 +11,7 @@ from workflow_lib.augmentation.arms import Part, TrainingSet
 from workflow_lib.augmentation.fitting import fit_network
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.data.splits import Samples, Splits
-from workflow_lib.evaluation.health import COPY_RATIO
+from workflow_lib.evaluation.health import COPY_RATIO, health
 from workflow_lib.models.networks import encoder_network
 from workflow_lib.models.samplers import subset
 from workflow_lib.models.settings import ModelSettings
@@ -19,6 +19,7 @@ from workflow_lib.studies.family.settings import JudgeSettings, ScoreSettings
 
 NEIGHBOUR = 3  # a point's ball reaches its third nearest neighbour
 CHUNK = 1000
+HEALTH_IMAGES, HEALTH_SAMPLES = 1000, 300  # of training and of generated images
 
 
 def _body(shape: tuple[int, ...], settings: JudgeSettings) -> nn.Sequential:
@@ -77,7 +78,9 @@ class Judge:
         self.body.load_state_dict(load_file(folder / "judge.safetensors"))
         self.train = _on(splits.train, device)
         self.compared, self.norms = scores.compared, self.train.flatten(1).norm(dim=1).square()
-        test = subset(_on(splits.test, device), scores.samples, 0)
+        rows = subset(torch.arange(len(splits.test)), scores.samples, 0)
+        test, self.labels = _on(splits.test, device)[rows], torch.from_numpy(splits.test.y)[rows]
+        self.some, self.test = subset(self.train, HEALTH_IMAGES, 0), test[:HEALTH_SAMPLES]
         self.count, self.real = len(test), self.features(test)
         self.unseen = self._to_training(test).median()
 
@@ -90,17 +93,30 @@ class Judge:
         squares = torch.addmm(self.norms, x, self.train.flatten(1).T, alpha=-2).amin(1)
         return (squares + x.square().sum(1)).clamp(min=0).sqrt()
 
+    def _class_shares(self, features: Tensor) -> Tensor:
+        """Each class's share of the samples over its real one; the nearest test image tells a class."""
+        rows = torch.cat([torch.cdist(part, self.real).argmin(1) for part in features.split(CHUNK)])
+        classes, sizes = self.labels.unique(return_counts=True)
+        made = (self.labels[rows.cpu()] == classes[:, None]).float().mean(1)
+        return made / (sizes / len(self.labels))
+
     def measures(self, x: Tensor) -> dict[str, float]:
         """Quality, coverage and memorisation of samples in random order; shares are in percent."""
         made, ratios = self.features(x), self._to_training(x) / self.unseen
         if not made.isfinite().all():
             raise FloatingPointError("the samples are not finite")
+        found, shares = health(x[:HEALTH_SAMPLES], self.some, self.test), self._class_shares(made)
         return {
             "Fréchet distance": frechet_distance(made, self.real),
             "precision": 100 * covered(made, self.real),
             "recall": 100 * covered(self.real, made),
             "relative distance": ratios.median().item(),
             "copies": 100 * (ratios < COPY_RATIO).float().mean().item(),
+            "spread": 100 * found.spread,
+            "coverage": 100 * found.coverage,
+            "collapsed": found.collapsed,
+            "rarest class": 100 * shares.min().item(),
+            "commonest class": 100 * shares.max().item(),
         }
 
 

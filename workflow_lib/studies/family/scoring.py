@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from workflow_lib.data.splits import Splits
+from workflow_lib.evaluation.health import active_dimensions
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.methods import is_failure
 from workflow_lib.models.own import guarded
@@ -97,6 +98,7 @@ class SamplerScorer:
         measures = {
             "reconstruction RMSE": (copies - self.test).square().mean().sqrt().item(),
             "code accuracy": code_accuracy(known, labels, codes, self.splits.test.y),
+            "active dimensions": active_dimensions(model, subset(self.test, 1000, 0)),
         }
         if model.has_likelihood:
             # The Bernoulli likelihood is a probability only for binary images.

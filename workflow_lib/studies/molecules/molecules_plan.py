@@ -6,11 +6,21 @@ from pydantic import Field, PositiveInt
 
 from workflow_lib.data.zinc_source import ZINC
 from workflow_lib.evaluation.claims import About, Claim
-from workflow_lib.models.settings import CalibrationSettings, ModelSettings, TrainingSettings
+from workflow_lib.models.settings import ADAM, CalibrationSettings, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
-from workflow_lib.settings import Settings
-from workflow_lib.studies.shared.members import repeated
+from workflow_lib.settings import Context, Settings
+from workflow_lib.studies.shared.members import repeated, soap
 from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
+
+PAPER, DENSE, WHOLE = "paper's LSTM", "dense", "whole molecules"  # the models
+_DENSE = {"activation": "relu", "prior": "energy", "likelihood": "categorical", "beta": 0.3}
+
+
+class Further(Settings):
+    """A model beside the paper's, with dense networks and a weak divergence."""
+
+    model: ModelSettings
+    training: TrainingSettings
 
 
 class MoleculesSettings(Settings):
@@ -20,7 +30,21 @@ class MoleculesSettings(Settings):
     length: int = Field(30, ge=17, description="Leading characters kept of each string")
     width: PositiveInt = Field(128, description="Of the LSTM")
     repeats: PositiveInt = Field(5, description="VAEs, from different seeds")
-    training: TrainingSettings = TrainingSettings()
+    training: TrainingSettings = ADAM
+    dense: Further | None = Field(
+        Further(
+            model=ModelSettings.model_validate(_DENSE | {"latent_dim": 3, "hidden": [256] * 3}),
+            training=TrainingSettings(epochs=160, batch_size=320, learning_rate=0.008),
+        ),
+        description="On the same strings, and with d = 3 too; null for none",
+    )
+    whole: Further | None = Field(
+        Further(
+            model=ModelSettings.model_validate(_DENSE | {"latent_dim": 32, "hidden": [256] * 2}),
+            training=TrainingSettings(epochs=40, batch_size=256, learning_rate=0.008),
+        ),
+        description="On strings that are not cut, and so can be valid; null for none",
+    )
     calibration: CalibrationSettings = CalibrationSettings()
     pairs: PositiveInt = Field(300, description="Random pairs of training codes to join")
     groups: PositiveInt = Field(20, description="Random groups of training codes to average")
@@ -29,37 +53,35 @@ class MoleculesSettings(Settings):
 
 def plan(settings: MoleculesSettings, setup: Setup) -> dict[str, Any]:
     files = setup.files("zinc", ZINC)
-    data = Job(
-        "prepare_zinc", "zinc", files=files, count=settings.molecules, length=settings.length
-    )
-    parts = ModelSettings(
+    recurrent = ModelSettings(
         latent_dim=3,
         network="recurrent",
         hidden=(32, 32, 32, settings.width),
         prior="energy",
         likelihood="categorical",
     )
-    shared = {"data": data, "context": {"dataset": "zinc"}}
-    models = repeated(
-        "zinc",
-        data,
-        {"recurrent": parts},
-        settings.training,
-        settings.repeats,
-        {"dataset": "zinc"},
-        setup,
-    )
-    paths = Job(
-        "trace_molecules",
-        "zinc",
-        **shared,
-        models=models,
-        calibration=settings.calibration,
-        pairs=settings.pairs,
-        groups=settings.groups,
-        group_size=settings.group_size,
-    )
-    return {"models": models, "paths": paths}
+    kinds = {PAPER: Further(model=recurrent, training=settings.training)}
+    runs = {}
+    for name, kind in (kinds | {DENSE: settings.dense, WHOLE: settings.whole}).items():
+        if kind is None:
+            continue
+        length = None if name == WHOLE else settings.length
+        data = Job("prepare_zinc", "zinc", files=files, count=settings.molecules, length=length)
+        context: Context = {"dataset": "zinc", "model": name}
+        members = {name: kind.model}
+        models = repeated(name, data, members, kind.training, settings.repeats, context, setup)
+        sizes = settings.model_dump(include={"pairs", "groups", "group_size"})
+        paths = Job(
+            "trace_molecules",
+            name,
+            data=data,
+            context=context,
+            models=models,
+            calibration=settings.calibration,
+            **sizes,
+        )
+        runs[name] = [models, paths]
+    return {"runs": runs}
 
 
 _SECTION = f"{METRIC_PAPER}, section 6.5"
@@ -97,25 +119,36 @@ STUDY = Study(
             "A VAE with a convolutional encoder, an LSTM decoder and an energy-based prior places "
             "the first characters of SMILES strings in three dimensions. This study compares "
             "geodesics and Fréchet means under the conformal metric with straight lines and linear "
-            f"means, and decodes both ({_SECTION})."
+            f"means, and decodes both ({_SECTION}). Two models with dense networks show what "
+            "three dimensions can hold, and what becomes of whole molecules."
         ),
         claims=CLAIMS,
     ),
     MoleculesSettings,
     {
-        "reference": {"repeats": 3, "width": 64, "training": {"epochs": 110}},
+        "reference": {
+            "repeats": 3,
+            "width": 64,
+            "training": soap(30, 128),
+            "pairs": 100,
+            "groups": 10,
+        },
         "laptop": {
             "repeats": 1,
             "width": 64,
-            "training": {"epochs": 60},
-            "pairs": 100,
+            "training": soap(15, 128),
+            "dense": None,
+            "whole": {"training": {"epochs": 20}},
+            "pairs": 50,
             "groups": 5,
         },
         "smoke": {
             "molecules": 200,
             "width": 16,
             "repeats": 1,
-            "training": {"epochs": 3},
+            "training": soap(3, 128),
+            "dense": None,
+            "whole": {"model": {"latent_dim": 4, "hidden": [16]}, "training": {"epochs": 2}},
             "pairs": 4,
             "groups": 1,
             "group_size": 3,

@@ -1,5 +1,6 @@
 """The molecules study's tables, figures and claims."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,27 @@ from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.figures import COLOURS
 from workflow_lib.report.tables import in_percent, number, over_repeats
 from workflow_lib.report.writer import SectionWriter, write_section
+from workflow_lib.studies.molecules.molecules_plan import PAPER, WHOLE
 
 VIEWS = ((20, -60), (20, 30), (55, -20))  # elevation and azimuth, in degrees
-SHOWN_CURVES, SHOWN_PAIRS = 8, 3
+SHOWN_CURVES, SHOWN_PAIRS = 8, 2
 DISTANCE, DIFFERING = "distance to codes", "differing characters"
+RIGHT = "characters right"
 
 
-def main(out: Path, study: StudyRun, models: Path, paths: Path) -> None:
-    rows = read_rows([models, paths])
+def main(out: Path, study: StudyRun, runs: Mapping[str, Sequence[Path]]) -> None:
+    """Each model's `runs` are the folders of its training and of its paths."""
+    rows = read_rows(folder for folders in runs.values() for folder in folders)
+    # Where training diverged there are no curves, and a row says so.
+    traced = {
+        name: run[-1] for name, run in runs.items() if run and (run[-1] / "curves.npz").exists()
+    }
     with write_section(out, study, rows) as section:
-        if (paths / "curves.npz").exists():  # else training diverged, and a row says so
-            _exhibits(section, paths)
+        if PAPER in traced:
+            _exhibits(section, traced[PAPER])
+            _claims(section, rows[rows["model"] == PAPER].dropna(subset="points"))
+        if traced:
+            _strings(section, traced)
             _measures(section, rows.dropna(subset="points"))
 
 
@@ -31,36 +42,63 @@ def _exhibits(section: SectionWriter, paths: Path) -> None:
     section.figure(
         "latent_space",
         _views(**arrays),
-        "Training codes of the first repeat, from three sides (the paper's Figs. 7 and 14). Top: "
+        "The paper's model: training codes of the first repeat, from three sides (the paper's Figs. 7 and 14). Top: "
         "geodesics between random pairs. Bottom: the random group whose linear and Fréchet means "
         "lie farthest apart, with the geodesics from the latter.",
         headline=True,
     )
-    strings = {
-        name: frames[:SHOWN_PAIRS] for name, frames in np.load(paths / "strings.npz").items()
-    }
-    pair, frame = np.indices(strings["straight"].shape).reshape(2, -1)
-    columns = {name: frames.ravel() for name, frames in strings.items()}
+
+
+def _strings(section: SectionWriter, traced: Mapping[str, Path]) -> None:
+    parts = []
+    for model, paths in traced.items():
+        strings = {name: x[:SHOWN_PAIRS] for name, x in np.load(paths / "strings.npz").items()}
+        pair, frame = np.indices(strings["straight"].shape).reshape(2, -1)
+        columns = {name: frames.ravel() for name, frames in strings.items()}
+        parts.append(
+            pd.DataFrame({"model": model, "pair": pair + 1, "t": frame / frame.max()} | columns)
+        )
     section.table(
         "strings",
-        pd.DataFrame({"pair": pair + 1, "t": frame / frame.max(), **columns}),
+        pd.concat(parts),
         "The likeliest string at equal Euclidean steps along the first random pairs' paths.",
     )
 
 
 def _measures(section: SectionWriter, rows: pd.DataFrame) -> None:
-    wanted = [DISTANCE, DIFFERING, "valid", "valid start", "converged"]
+    wanted = [RIGHT, DISTANCE, DIFFERING, "valid", "valid start", "converged"]
     names = [name for name in wanted if name in set(rows["measure"])]
-    table = over_repeats(rows, ["points", "method"], names)
+    table = over_repeats(rows, ["model", "points", "method"], names)
     section.table(
         "quality",
-        in_percent(table, [name for name in names if name in ("valid", "converged")]),
-        "Inner points of paths, means of groups, and training molecules; mean ± SD over repeats. "
+        in_percent(table, [name for name in names if name in (RIGHT, "valid", "converged")]),
+        "Inner points of paths, means of groups, and real molecules, averaged over repeats. "
         "Distance is to the fifth nearest held-out code, at a path's worst point. Characters differ "
         "from the nearest held-out molecule. With RDKit, valid is the per cent of strings that are "
         "molecules, and valid start the length of the longest leading part that is one; most real "
         "strings are invalid once cut short. Converged is per cent of the paths or means.",
     )
+    values = (
+        rows.groupby(["model", "points", "method", "measure"], sort=False)["value"].mean().to_dict()
+    )
+    right = [
+        f"{values[model, 'training', 'decoded', RIGHT]:.0%} ({model}; held out, "
+        f"{values[model, 'held-out', 'decoded', RIGHT]:.0%})"
+        for model in rows["model"].unique()
+    ]
+    section.finding(
+        f"From its own code, a training string gets this share of its characters right: {', '.join(right)}."
+    )
+    if (WHOLE, "path", "geodesic", "valid") in values:
+        section.finding(
+            f"Of whole molecules, {values[WHOLE, 'training', 'decoded', 'valid']:.0%} decode to a "
+            f"valid one. Between two of them, {values[WHOLE, 'path', 'geodesic', 'valid']:.0%} of "
+            f"the strings are valid along a geodesic, and "
+            f"{values[WHOLE, 'path', 'straight', 'valid']:.0%} along a straight line."
+        )
+
+
+def _claims(section: SectionWriter, rows: pd.DataFrame) -> None:
     values = rows.pivot_table("value", "seed", ["points", "measure", "method"])
     path, mean = (
         values[points, DISTANCE, "geodesic"] / values[points, DISTANCE, "straight"]
@@ -71,14 +109,14 @@ def _measures(section: SectionWriter, rows: pd.DataFrame) -> None:
     section.claim("mean_follows", mean)
     section.claim("meaningful", differing["geodesic"] - differing["straight"])
     section.finding(
-        f"Geodesics between molecules stray {path.mean():.0%} as far from the held-out codes as "
-        f"straight lines, and Fréchet means {mean.mean():.0%} as far as linear means."
+        f"With the paper's model, geodesics between molecules stray {path.mean():.0%} as far from "
+        f"the held-out codes as straight lines, and Fréchet means {mean.mean():.0%} as far as "
+        "linear means."
     )
     section.finding(
-        "Strings along geodesics differ from the nearest held-out molecule in "
+        "Its strings along geodesics differ from the nearest held-out molecule in "
         f"{number(differing['geodesic'].mean())} characters, and along straight lines in "
-        f"{number(differing['straight'].mean())}. From its own code, the decoder gets "
-        f"{values['training', 'characters right', 'decoded'].mean():.0%} of a training string right."
+        f"{number(differing['straight'].mean())}."
     )
 
 

@@ -63,6 +63,13 @@ class Judge:
         measures = {"differing characters": float(np.square(nearest(x, self.x)[0]).mean() / 2)}
         return measures | (validity(to_strings(x, self.alphabet)) if has_rdkit() else {})
 
+    def rebuilt(self, x: np.ndarray) -> dict[str, float]:
+        """Measures of strings as their own codes give them. Padding counts as no character."""
+        made = self.decode(self.model.codes(x).numpy())
+        right = (made * x)[..., 1:].sum() / x[..., 1:].sum()
+        valid = validity(to_strings(made, self.alphabet)) if has_rdkit() else {}
+        return {"characters right": float(right)} | valid
+
     def path(self, curves: np.ndarray) -> dict[str, float]:
         """Measures of `curves` (n, points, d); their ends, which all methods share, are left out."""
         distance = self.distances(curves[:, 1:-1]).max(1).mean()

@@ -8,6 +8,7 @@ from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Several
 from workflow_lib.studies.rhvae.small_vaes import SHAPES, ImageSet, SmallVAESettings, small_set
+from workflow_lib.studies.shared.members import soap
 from workflow_lib.studies.shared.study import LECTURE, Setup, Study
 
 SetName = Literal[
@@ -104,7 +105,8 @@ STUDY = Study(
             "repeats": 1,
             "size": 120,
             "resolution": 100,
-            "training": {"epochs": 150, "batch_size": 60},
+            "hidden": [128],
+            "training": soap(70, 60, 0.02),
         },
         "smoke": {
             "datasets": ["shapes"],
@@ -112,7 +114,7 @@ STUDY = Study(
             "size": 120,
             "resolution": 30,
             "hidden": [32],
-            "training": {"epochs": 20, "batch_size": 60, "learning_rate": 0.01},
+            "training": soap(15, 60, 0.02),
         },
     },
     plan,

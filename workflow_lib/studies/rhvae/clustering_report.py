@@ -40,7 +40,8 @@ def main(
         section.figure(
             "clusters",
             _clusters(shown),
-            "The first subset's codes by class, and as k-medoids clusters them. Stars are medoids.",
+            "The first subset's codes by class, and as k-medoids clusters them. A cluster has the "
+            "colour of the class that it is matched to. Stars are medoids.",
             headline=True,
         )
         section.figure(
@@ -93,9 +94,7 @@ def _clusters(shown: Mapping[str, Arrays]) -> Figure:
         column[0].set_title(title(name))
         for panel, method in zip(column[1:], METHODS, strict=True):
             medoids = arrays[f"{method} medoids"]
-            # A cluster takes about the colour of its medoid's class.
-            rank = arrays["labels"][medoids].argsort(kind="stable").argsort()
-            draw_codes(panel, codes, rank[arrays[f"{method} clusters"]], 10)
+            draw_codes(panel, codes, arrays[f"{method} clusters"], 10)
             panel.scatter(*codes[medoids].T, 90, "black", "*")
     for panel, label in zip(axes[:, 0], ("classes", *METHODS), strict=True):
         panel.set_ylabel(label)

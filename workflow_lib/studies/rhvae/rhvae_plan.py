@@ -15,6 +15,7 @@ from workflow_lib.studies.rhvae.small_vaes import (
     SmallVAESettings,
     small_set,
 )
+from workflow_lib.studies.shared.members import soap
 from workflow_lib.studies.shared.study import LECTURE, Setup, Study
 
 SetName = Literal["shapes", "mnist", "emnist", "fashion", "mnist-5k"]
@@ -139,7 +140,8 @@ STUDY = Study(
         "laptop": {
             "datasets": ["shapes", "mnist-5k"],
             "repeats": 1,
-            "training": {"epochs": 150, "batch_size": 60},
+            "hidden": [128],
+            "training": soap(70, 60, 0.02),
             "pairs": 20,
             "likelihood_draws": 50,
         },
@@ -148,7 +150,7 @@ STUDY = Study(
             "models": ["VAMP", "RHVAE published"],
             "repeats": 1,
             "hidden": [32],
-            "training": {"epochs": 20, "batch_size": 60, "learning_rate": 0.01},
+            "training": soap(15, 60, 0.02),
             "samples": 16,
             "pairs": 3,
             "likelihood_draws": 5,

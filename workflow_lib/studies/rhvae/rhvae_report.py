@@ -13,6 +13,7 @@ from workflow_lib.studies.rhvae import figures
 from workflow_lib.studies.rhvae.small_sets import first_repeat, title
 
 JUDGED = "RHVAE published"
+SAMPLERS = ("prior", "cover", "metric")
 PATHS = ("straight", "geodesic")
 
 
@@ -33,6 +34,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             headline=True,
         )
         _samples(section, rows)
+        _health(section, rows)
         if (rows["way"] == "geodesic").any():
             section.figure(
                 "interpolations",
@@ -67,12 +69,43 @@ def _values(rows: pd.DataFrame, method: str, way: str, measure: str) -> pd.DataF
     return rows[chosen].pivot(index="seed", columns="dataset", values="value")
 
 
+def _collapsed(rows: pd.DataFrame) -> pd.DataFrame:
+    """The data set, method and way of each generator that collapsed in some repeat."""
+    found = rows[(rows["measure"] == "collapsed") & (rows["value"] > 0)]
+    return found[["dataset", "method", "way"]].drop_duplicates()
+
+
+def _collapse(rows: pd.DataFrame, *generators: tuple[str, str]) -> str | None:
+    """Why these generators, each a method and a way, settle no claim."""
+    found = set(_collapsed(rows)[["method", "way"]].itertuples(index=False, name=None))
+    names = [f"{method} ({way})" for method, way in generators if (method, way) in found]
+    return f"{' and '.join(names)} collapsed" if names else None
+
+
+def _health(section: SectionWriter, rows: pd.DataFrame) -> None:
+    table = _table(rows, SAMPLERS, ["spread", "coverage", "copies", "active dimensions"])
+    section.table(
+        "health",
+        table.rename(columns={"way": "sampler"}),
+        "Each generator's health. New real images would have a spread and a coverage of 1; below a "
+        "third of either, a generator has collapsed. Copies is a share of the samples. `cover` is "
+        "the default sampler, and `metric` the lecture's.",
+    )
+    names = [f"{method} ({way}) on {title(data)}" for data, method, way in _collapsed(rows).values]
+    section.finding(
+        f"These generators collapsed, and settle no claim: {', '.join(names)}."
+        if names
+        else f"No generator collapsed: their samples have {table['spread'].min():.0%} to "
+        f"{table['spread'].max():.0%} of the real images' spread."
+    )
+
+
 def _samples(section: SectionWriter, rows: pd.DataFrame) -> None:
     measures = ["to held-out", "from held-out", "to training", "grey pixels", "acceptance", "R-hat"]
     section.table(
         "sample_quality",
-        _table(rows, ["–", "prior", "metric"], measures).rename(columns={"way": "sampler"}),
-        "Mean pixel distances, ± SD over repeats: from a sample to the nearest held-out image "
+        _table(rows, ["–", *SAMPLERS], measures).rename(columns={"way": "sampler"}),
+        "Mean pixel distances: from a sample to the nearest held-out image "
         "(realism), from a held-out image to the nearest sample (coverage), and from a sample to "
         "the nearest training image (novelty). Blur can lower all three, so the share of pixels "
         "between 0.2 and 0.8 is given too; favouring a simple class lowers the first, but not the "
@@ -80,22 +113,26 @@ def _samples(section: SectionWriter, rows: pd.DataFrame) -> None:
     )
     metric, prior = (_values(rows, JUDGED, way, "to training") for way in ("metric", "prior"))
     if not metric.empty:
-        section.claim("close", (metric / prior).mean(axis=1))
+        limit = _collapse(rows, (JUDGED, "metric"), (JUDGED, "prior"))
+        section.claim("close", (metric / prior).mean(axis=1), limit=limit)
     ours = _values(rows, JUDGED, "metric", "to held-out")
     for rival in ("VAE", "VAMP", JUDGED):
         theirs = _values(rows, rival, "prior", "to held-out")
         if ours.empty or theirs.empty:
             continue
         ratios = ours / theirs
-        listed = ", ".join(f"{title(k)} {number(v)}" for k, v in ratios.mean().items())
-        whose = "the same model's" if rival == JUDGED else f"the {rival}'s"
+        listed = ", ".join(f"{v:.0%} on {title(k)}" for k, v in ratios.mean().items())
+        whose = {JUDGED: "its own", "VAE": "a VAE's", "VAMP": "a VampPrior model's"}[rival]
         section.finding(
-            "Distance to the nearest held-out image, for samples from the RHVAE's metric over those "
-            f"from {whose} prior (below 1 favours the metric): {listed}."
+            f"Samples from the RHVAE's metric lie {ratios.mean(axis=None):.0%} as far from real "
+            f"held-out images as those from {whose} prior ({listed})."
         )
         for kind, names in (("shapes", ["shapes"]), ("real", ["mnist", "emnist", "fashion"])):
             if rival != JUDGED and set(names) <= set(ratios):
-                section.claim(f"{kind}_{rival}", ratios[names].mean(axis=1))
+                limit = _collapse(
+                    rows[rows["dataset"].isin(names)], (JUDGED, "metric"), (rival, "prior")
+                )
+                section.claim(f"{kind}_{rival}", ratios[names].mean(axis=1), limit=limit)
 
 
 def _interpolations(section: SectionWriter, rows: pd.DataFrame) -> None:
@@ -103,7 +140,7 @@ def _interpolations(section: SectionWriter, rows: pd.DataFrame) -> None:
     section.table(
         "interpolation_quality",
         _table(rows, PATHS, measures).rename(columns={"way": "path"}),
-        "Means over the inner frames of the same random pairs, ± SD over repeats: the latent "
+        "Means over the inner frames of the same random pairs: the latent "
         "distance to the nearest code, and the decoded image's distance to the nearest held-out "
         "image. A geodesic that did not converge is scored by the shortest curve found.",
     )

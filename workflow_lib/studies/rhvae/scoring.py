@@ -7,15 +7,18 @@ import torch
 from torch import Tensor
 
 from workflow_lib.data.splits import Splits
+from workflow_lib.evaluation.health import health
 from workflow_lib.evaluation.magnification import log10_magnification, plane_grid
 from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.generation import metric_draws, sample_latents
+from workflow_lib.models.samplers import draw_latents
 from workflow_lib.models.storage import load_model
 from workflow_lib.models.vae import VAE
 from workflow_lib.studies.rhvae.generated import image_measures, interpolations
 
 LIKELIHOOD_IMAGES = 100
+COVERED = ("VAE", "RHVAE published")  # the models that also get the default sampler
 SHOWN_SAMPLES, SHOWN_PATHS = 16, 3
 
 
@@ -41,6 +44,10 @@ class SmallSetScorer:
         self.rows.add(name, fit, way="fit")
         self.arrays[f"codes/{name}"] = model.codes(self.train)
         self._samples(name, "prior", model, sample_latents(model, samples, "prior", self.seed))
+        if name in COVERED:
+            self._samples(
+                name, "cover", model, draw_latents(model, self.train, samples, seed=self.seed)[0]
+            )
         if model.settings.posterior == "riemannian":
             chains = metric_draws(model, samples, self.seed)
             self._samples(name, "metric", model, chains.points)
@@ -50,7 +57,10 @@ class SmallSetScorer:
 
     def _samples(self, name: str, sampler: str, model: VAE, latents: Tensor) -> None:
         images = model.decode(latents)
-        self.rows.add(name, image_measures(images, self.train, self.held_out), way=sampler)
+        measures = health(images, self.train, self.held_out, model).measures()
+        self.rows.add(
+            name, image_measures(images, self.train, self.held_out) | measures, way=sampler
+        )
         self.arrays[f"latents/{name}/{sampler}"] = latents
         self.arrays[f"images/{name}/{sampler}"] = images[:SHOWN_SAMPLES]
 

@@ -28,16 +28,17 @@ def _geometry(size: int, unit: str, error: str, target: float = 2) -> Feature:
     return Feature("geometry", size, unit, error, target, "metrics")
 
 
+_RACE = Feature("models", 120, "s of pythae's training", "test NLL in nats", 4, "images", False)
 FEATURES = {
     "PCA": Feature("linear", 6000, "images", "eigenvector residual", 1, "images"),
     "noisy ICA": Feature("linear", 500, "samples", "degrees from the true vectors"),
-    "VAE": _training(1),
+    "VAE": _RACE,
     "energy prior": _training(1),
-    "VampPrior": _training(1),
-    "IAF": _training(1),
+    "VampPrior": _RACE,
+    "IAF": _RACE,
     "adversarial AE": _training(1),
-    "HVAE": _training(2),
-    "RHVAE": _training(2),
+    "HVAE": _RACE,
+    "RHVAE": _RACE,
     "convolutional VAE": _training(1),
     "likelihood": Feature("models", 20, "images", "nats from quadrature", needs="images"),
     "RBF fit": _geometry(1800, "codes", "RMS error of log precision"),

@@ -11,7 +11,7 @@ from workflow_lib.evaluation.settings import OURS
 from workflow_lib.report.tables import number, over_repeats
 from workflow_lib.report.writer import write_section
 
-RATIOS = {"pythae": "times faster", "pythae, fused Adam": "times faster, equal Adam"}
+RATIOS = {"pythae": "times faster", "pythae, fused Adam": "times faster, fused Adam"}
 
 
 def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
@@ -28,8 +28,8 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
         section.table(
             "steps",
             table,
-            "CPU time of one training step, mean ± SD over repeats. pythae's trainers use PyTorch's "
-            "default Adam; the last column gives pythae the fused Adam that latentbench uses. A dash "
+            "CPU time of one Adam step, averaged over repeats. pythae's trainers use PyTorch's "
+            "default Adam; the last column gives pythae PyTorch's faster fused one. A dash "
             "is a model that pythae lacks. Its AE, VQ-VAE, RAEs and WAE have the squared error only, "
             "its FactorVAE decodes half of the batch, and its HVAE always detaches the forces.",
         )

@@ -1,6 +1,6 @@
 """Training steps on a GPU, beside plain PyTorch's and pythae's on the same card."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,23 +15,13 @@ from workflow_lib.augmentation.folds import Fold
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.evaluation.settings import OURS
-from workflow_lib.evaluation.timing import clock, median_seconds
-from workflow_lib.models.replay import Replayed
+from workflow_lib.evaluation.timing import clock
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 from workflow_lib.studies.speed.plain_cnn import plain_cnn
-from workflow_lib.studies.speed.rhvae_timing import find_peer, our_step, peer_step, rhvae
+from workflow_lib.studies.speed.step_timing import add_times, find_peer, our_step, rhvae
 
 PLAIN = "plain float32 PyTorch"
-Calls = Mapping[str, Callable[[], object]]
-
-
-def _add_times(
-    rows: Rows, task: str, calls: Calls, count: int, device: torch.device, models: int = 1
-) -> None:
-    """Our call serves so many `models`. The warm-up covers the capture of a CUDA graph."""
-    for method, seconds in median_seconds(calls, count, device, Replayed.WARM_UP + 2).items():
-        rows.add(method, {"ms": 1000 * seconds / (models if method == OURS else 1)}, task=task)
 
 
 def time_classifier(
@@ -58,7 +48,7 @@ def time_classifier(
 
         return run
 
-    _add_times(rows, name, {OURS: call(True), PLAIN: call(False)}, count, device)
+    add_times(rows, {OURS: call(True), PLAIN: call(False)}, count, device, task=name)
 
 
 def compare_accuracy(
@@ -80,9 +70,11 @@ def time_rhvae_stack(rows: Rows, x: Tensor, hidden: int, stack: int, count: int)
     peer = find_peer(rows)
     for size in (1, stack):
         models = [rhvae(x, 2, hidden, "published", seed).to(x.device) for seed in range(size)]
-        calls = {} if peer is None else {"pythae": peer_step(peer(models[0]), x)}
+        calls: dict[str, Callable[[], object]] = {}
+        if peer is not None:
+            calls["pythae"] = partial(peer("RHVAE", models[0], fused=True).step, x)
         calls[OURS] = our_step(models, x)
-        _add_times(rows, f"RHVAE, stack of {size}", calls, count, x.device, size)
+        add_times(rows, calls, count, x.device, size, task=f"RHVAE, stack of {size}")
 
 
 def time_stack(
@@ -91,4 +83,4 @@ def time_stack(
     """A step of `stack` seeds of one model."""
     models = [VAE(parts, x.shape[1:], seed) for seed in range(stack)]
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        _add_times(rows, task, {OURS: our_step(models, x)}, count, x.device, stack)
+        add_times(rows, {OURS: our_step(models, x)}, count, x.device, stack, task=task)

@@ -85,7 +85,7 @@ STUDY = Study(
         "laptop": {
             "repeats": 1,
             "dataset": "mnist-5k",
-            "features": ["PCA", "VAE", "RHVAE", "geodesics, conformal", "reading a table"],
+            "features": ["PCA", "VAE", "geodesics, conformal", "reading a table"],
             "shrink": 0.3,
         },
         "smoke": {

@@ -18,7 +18,8 @@ MEASURES = ["seconds", "as a job", "peak MB", "error"]
 
 
 def _pair(values: Iterable[float], digits: int = 2) -> str:
-    shown = [number(float(f"{value:.{digits}g}")) for value in values]
+    rounded = (float(f"{value:.{digits}g}") for value in values)
+    shown = [f"{x:g}" if digits > 3 and math.isfinite(x) else number(x) for x in rounded]
     return " → ".join(shown) if set(shown) - {"–"} else "–"
 
 
@@ -31,6 +32,7 @@ def _feature(name: str, rows: pd.DataFrame) -> tuple[dict[str, str], pd.Series]:
     peer = usual["seconds"].idxmin()[0] if len(usual) else ""
     theirs = peers.loc[peer] if peer else ours * math.nan
     ratios = theirs["seconds"] / ours["seconds"]
+    digits = 4 if "NLL" in feature.error else 2
     record = {
         "feature": name,
         "usual size": f"{ours.index[0]:,.0f} {feature.unit}",
@@ -42,8 +44,8 @@ def _feature(name: str, rows: pd.DataFrame) -> tuple[dict[str, str], pd.Series]:
         "times as fast": _pair(ratios),
         "target": str(feature.target) if peer else "–",
         "error of": feature.error,
-        "error": _pair(ours["error"]),
-        "peer's error": _pair(theirs["error"].iloc[:1]),
+        "error": _pair(ours["error"], digits),
+        "peer's error": _pair(theirs["error"].iloc[:1], digits),
     }
     return record, ratios.dropna()
 

@@ -9,7 +9,7 @@ from workflow_lib.evaluation.claims import About, Claim
 from workflow_lib.models.settings import ADAM, ModelSettings, TrainingSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Context, Settings, Several
-from workflow_lib.studies.shared.members import repeated
+from workflow_lib.studies.shared.members import repeated, soap
 from workflow_lib.studies.shared.study import METRIC_PAPER, Setup, Study
 from workflow_lib.studies.surfaces.settings import (
     REGULARISED,
@@ -192,8 +192,7 @@ STUDY = Study(
             "data": {"points": 1000},
             "hidden": [64, 64],
             "repeats": 1,
-            "warm_up": 40,
-            "training": {"epochs": 100},
+            "training": soap(25, 128),
             "comparison": {"pairs": 24, "precision": {"centres": 50}},
         },
         "smoke": {
@@ -202,7 +201,7 @@ STUDY = Study(
             "hidden": [16],
             "repeats": 1,
             "warm_up": 30,
-            "training": {"epochs": 2, "learning_rate": 0.01},
+            "training": soap(5, 128, 0.003),
             "comparison": {"pairs": 4, "precision": {"centres": 8, "bandwidth_scale": 3}},
         },
     },

@@ -17,7 +17,7 @@ from workflow_lib.models.storage import load_codes, load_model
 from workflow_lib.settings import Context
 from workflow_lib.studies.molecules.paths import FRAMES, Judge, average, has_rdkit, join
 
-REAL = 1000  # training strings that are measured, as they are and as the model rebuilds them
+REAL = 500  # real strings that are measured, as they are and as the model rebuilds them
 
 
 def main(
@@ -31,11 +31,12 @@ def main(
     context: Context,
 ) -> None:
     splits, alphabet = Splits.load(data), (data / ALPHABET).read_text(encoding="utf-8")
-    rows, real = Rows(context), splits.train.x[:REAL]
+    rows, real = Rows(context), dict[str, float]()
     for index, (_, seed, folder) in enumerate(trained(models)):
         model, codes = load_model(folder).double(), load_codes(folder)[0].double()
         metric, rng = conformal_metric(model, codes, calibration), np.random.default_rng(seed)
         graph, judge = geometry.LatentGraph(metric, codes), Judge(model, splits.test.x, alphabet)
+        real = real or judge.strings(splits.train.x[:REAL])
         curves, joined = join(metric, draw_groups(codes, pairs, 2, rng), graph)
         members = draw_groups(codes, groups, group_size, rng)
         means, averaged = average(metric, members, graph)
@@ -44,10 +45,9 @@ def main(
             rows.add(name, judge.mean(means[name]), seed=seed, points="mean")
         for points, share in (("path", joined), ("mean", averaged)):
             rows.add("geodesic", {"converged": share}, seed=seed, points=points)
-        rebuilt = judge.decode(codes[:REAL].numpy())
-        right = {"characters right": (rebuilt * real).sum(2).mean()}
-        rows.add("decoded", judge.mean(codes[:REAL].numpy()) | right, seed=seed, points="training")
-        rows.add("real", judge.strings(real), seed=seed, points="training")
+        for points, x in (("training", splits.train.x[:REAL]), ("held-out", splits.test.x[:REAL])):
+            rows.add("decoded", judge.rebuilt(x), seed=seed, points=points)
+        rows.add("real", real, seed=seed, points="training")
         if not has_rdkit():
             rows.fail("validity", "RDKit is not installed (`pip install rdkit`)", seed=seed)
         if index == 0:  # the figures show the first repeat, and its group whose means differ most

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from workflow_lib.data.splits import Splits
 from workflow_lib.evaluation.evidence import evidence
 from workflow_lib.evaluation.evidence_settings import EvidenceSettings
 from workflow_lib.models.catalogue import compose
@@ -18,10 +20,13 @@ from workflow_lib.models.priors import EnergyPrior
 from workflow_lib.models.settings import TrainingSettings
 from workflow_lib.models.trainer import train
 from workflow_lib.models.vae import VAE
-from workflow_lib.studies.speed.cases import Build, Case, Inputs, Peer
+from workflow_lib.studies.speed.cases import Build, Case, Clocked, Inputs, Peer
+from workflow_lib.studies.speed.training_race import negative_likelihood, our_lap, peer_lap
 
 SHARED = {"latent_dim": 10, "likelihood": "bernoulli"}
-EPOCH = TrainingSettings(epochs=1)
+RACED = {"latent_dim": 16, "hidden": (512, 256), "activation": "relu", "likelihood": "bernoulli"}
+RACE_IMAGES, RACE_DRAWS = 2000, 50
+EPOCH = TrainingSettings(optimiser="adam", epochs=1)
 PEER_IMAGES, PEER_SCORED, PEER_DRAWS, TEST_IMAGES = 6000, 20, 500, 500  # at most
 PYTHAE = "pythae.samplers"  # which imports its models too
 DRAWS, CENTROIDS = 5000, 200
@@ -29,9 +34,10 @@ Trainer = tuple[VAE, Callable[[Tensor], None]]  # the networks that are trained,
 
 
 def _pythae(name: str, model: VAE) -> Trainer:
-    from workflow_lib.studies.speed.pythae_family import peer_trainer
+    from workflow_lib.studies.speed.pythae_peer import Counterpart
 
-    return peer_trainer(name, model, None)
+    peer = Counterpart(name, model)
+    return peer.weights, peer.step
 
 
 def _plain_energy_prior(model: VAE) -> Trainer:
@@ -58,7 +64,7 @@ def _plain_energy_prior(model: VAE) -> Trainer:
 
 
 def training(name: str, inputs: Inputs, **changes: Any) -> Case:
-    """One epoch from the same first weights. pythae's HVAE needs the images to be binary."""
+    """One epoch of Adam from the same first weights."""
     splits = inputs.images(inputs.size, TEST_IMAGES)
     x, test = torch.from_numpy(splits.train.x).round_(), torch.from_numpy(splits.test.x).round_()
     fresh = partial(VAE, compose(name, SHARED, **changes), x.shape[1:], inputs.seed)
@@ -67,12 +73,12 @@ def training(name: str, inputs: Inputs, **changes: Any) -> Case:
         train(model := fresh(), x, EPOCH, inputs.seed)
         return model
 
-    def theirs(trainer: Callable[[VAE], Trainer]) -> VAE | None:
+    def theirs(trainer: Callable[[VAE], Trainer]) -> VAE:
         torch.manual_seed(inputs.seed)
         model, step = trainer(fresh())
         for rows in torch.randperm(len(x))[:PEER_IMAGES].split(EPOCH.batch_size):
             step(x[rows])
-        return None if name == "IAF" else model  # the networks alone lack pythae's flow
+        return model
 
     @torch.no_grad()
     def error(model: VAE) -> float:
@@ -85,6 +91,26 @@ def training(name: str, inputs: Inputs, **changes: Any) -> Case:
         )
     pythae = Peer(lambda: theirs(partial(_pythae, name)), share, PYTHAE)
     return Case(ours, {"pythae": pythae}, error)
+
+
+def to_likelihood(name: str, inputs: Inputs) -> Case:
+    """The time to the likelihood that pythae reaches in `inputs.size` seconds, on binary images."""
+    splits, generator = Splits.load(inputs.folder), torch.manual_seed(inputs.seed)
+    x, test = (
+        torch.bernoulli(grey[torch.randperm(len(grey))], generator=generator)
+        for grey in map(torch.from_numpy, (splits.train.x, splits.test.x))
+    )
+    flow = {"step_size": 1e-3, "tempering": 0.3, "detach_forces": True}  # as in pythae
+    fresh = partial(VAE, compose(name, RACED, flow=flow), x.shape[1:], inputs.seed)
+    if find_spec("pythae") is None:  # then there is no level to reach, and no time
+        return Case(lambda: Clocked(math.nan, math.nan), {"pythae": Peer(print, 1, PYTHAE)}, float)
+    theirs = peer_lap(name, fresh, x, inputs.size)
+    ours = our_lap(fresh, x, inputs.seed, theirs)
+    return Case(
+        lambda: Clocked(ours.seconds, ours.model, math.nan),
+        {"pythae": Peer(lambda: Clocked(theirs.seconds, theirs.model), needs=PYTHAE)},
+        lambda model: negative_likelihood(model, test[:RACE_IMAGES], RACE_DRAWS),
+    )
 
 
 def _grid(codes: Tensor, margin: float, side: int) -> tuple[Tensor, float]:
@@ -106,9 +132,9 @@ def likelihood(inputs: Inputs) -> Case:
 
     @torch.no_grad()
     def theirs() -> tuple[float, Tensor]:
-        from workflow_lib.studies.speed.pythae_family import counterpart
+        from workflow_lib.studies.speed.pythae_peer import Counterpart
 
-        return counterpart("VAE", model).get_nll(few, DRAWS, 500), few
+        return Counterpart("VAE", model).model.get_nll(few, DRAWS, 500), few
 
     @torch.no_grad()
     def error(result: tuple[float, Tensor]) -> float:
@@ -126,13 +152,15 @@ def sampling(inputs: Inputs) -> Case:
     """Each sampler at its defaults, under the metric of an RHVAE with d = 2."""
     x = torch.from_numpy(inputs.images(CENTROIDS).train.x)
     model = VAE(compose("RHVAE", SHARED, latent_dim=2), x.shape[1:], inputs.seed)
-    train(model, x, TrainingSettings(epochs=10, batch_size=50), inputs.seed)
+    train(model, x, TrainingSettings(optimiser="adam", epochs=10, batch_size=50), inputs.seed)
     metric = model.metric()
 
     def theirs() -> Tensor:
         from workflow_lib.studies.speed import pythae_peer
 
-        return pythae_peer.Peer(model).sampler()(min(inputs.size, PEER_DRAWS)).detach()
+        return (
+            pythae_peer.Counterpart("RHVAE", model).sampler()(min(inputs.size, PEER_DRAWS)).detach()
+        )
 
     def error(points: Tensor) -> float:
         """The Kolmogorov–Smirnov distance between the laws of the density at a draw."""
@@ -151,8 +179,10 @@ def sampling(inputs: Inputs) -> Case:
     )
 
 
-TRAINED = ("VAE", "energy prior", "VampPrior", "IAF", "adversarial AE", "HVAE", "RHVAE")
-CASES: dict[str, Build] = {name: partial(training, name) for name in TRAINED}
+CASES: dict[str, Build] = {
+    name: partial(to_likelihood, name) for name in ("VAE", "VampPrior", "IAF", "HVAE", "RHVAE")
+}
+CASES |= {name: partial(training, name) for name in ("energy prior", "adversarial AE")}
 CASES |= {
     "convolutional VAE": partial(
         training, "VAE", network="convolutional", hidden=(8, 16, 32), activation="relu"

@@ -1,19 +1,19 @@
 """Time a training step of each named model, beside pythae's."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from workflow_lib.data.splits import Splits
 from workflow_lib.evaluation.rows import Rows
-from workflow_lib.evaluation.timing import median_seconds
 from workflow_lib.models.samplers import subset
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 from workflow_lib.runtime import progress
 from workflow_lib.settings import Context
-from workflow_lib.studies.speed.rhvae_timing import find_peer, our_step
+from workflow_lib.studies.speed.step_timing import add_times, find_peer, our_step
 
 
 def main(
@@ -26,19 +26,15 @@ def main(
 ) -> None:
     torch.set_num_threads(1)
     rows, seed = Rows(context), int(context["seed"])
-    compared = find_peer(rows) is not None
+    peer = find_peer(rows)
     torch.manual_seed(seed)
     x = subset(torch.from_numpy(Splits.load(data).train.x), batch_size, seed)
     x = x.round()  # pythae's HVAE takes only binary images
     for name, settings in progress(models.items(), "models"):
         model = VAE(settings, x.shape[1:], seed)
         calls: dict[str, Callable[[], object]] = {"latentbench": our_step([model], x)}
-        if compared:
-            from workflow_lib.studies.speed.pythae_family import peer_step
-
+        if peer and peer.exists(kind := name.partition(",")[0]):
             for method, fused in (("pythae, fused Adam", True), ("pythae", None)):
-                if step := peer_step(name.partition(",")[0], model, x, fused):
-                    calls[method] = step
-        for method, seconds in median_seconds(calls, steps).items():
-            rows.add(method, {"ms": 1000 * seconds}, model=name)
+                calls[method] = partial(peer(kind, model, fused).step, x)
+        add_times(rows, calls, steps, model=name)
     rows.save(out)

@@ -10,7 +10,7 @@ from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.settings import TrainingSettings
 from workflow_lib.models.trainer import train
 from workflow_lib.settings import Context
-from workflow_lib.studies.speed.rhvae_timing import find_peer, rhvae, time_sampling, time_steps
+from workflow_lib.studies.speed.step_timing import find_peer, rhvae, time_sampling, time_steps
 
 
 def main(
@@ -33,6 +33,6 @@ def main(
     for d, size in product(latent_dims, batch_sizes):
         time_steps(rows, x[:size], d, hidden, steps, seed, peer)
     model = rhvae(x, max(latent_dims), hidden, "published", seed)
-    train(model, x, TrainingSettings(epochs=epochs, batch_size=len(x)), seed)
+    train(model, x, TrainingSettings(optimiser="adam", epochs=epochs, batch_size=len(x)), seed)
     time_sampling(rows, model, samples, seed, peer)
     rows.save(out)

@@ -1,7 +1,6 @@
-"""CPU time of the RHVAE's training step and sampler, beside pythae's if that is at hand."""
+"""The time of a training step and of the RHVAE's sampler, beside pythae's if that is at hand."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
@@ -11,28 +10,28 @@ from torch import Tensor
 
 from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.evaluation.rows import Rows
-from workflow_lib.evaluation.timing import median_seconds
+from workflow_lib.evaluation.settings import OURS
+from workflow_lib.evaluation.timing import clock, median_seconds
 from workflow_lib.models.generation import sample_latents
 from workflow_lib.models.optimiser import Optimiser
+from workflow_lib.models.products import fast_products
 from workflow_lib.models.replay import Replayed
-from workflow_lib.models.settings import ModelSettings, TrainingSettings
+from workflow_lib.models.settings import ADAM, ModelSettings
 from workflow_lib.models.stepping import stacked_step
 from workflow_lib.models.vae import VAE
 
 if TYPE_CHECKING:
-    from workflow_lib.studies.speed.pythae_peer import Peer
-
-ADAM = TrainingSettings(optimiser="adam")
+    from workflow_lib.studies.speed.pythae_peer import Counterpart
 
 
-def find_peer(rows: Rows) -> "type[Peer] | None":
+def find_peer(rows: Rows) -> "type[Counterpart] | None":
     """pythae's side of the comparison; if that is not installed, a `not run` row is added."""
     if find_spec("pythae") is None:
         rows.fail("pythae", "not installed (`make peers`)")
         return None
-    from workflow_lib.studies.speed.pythae_peer import Peer
+    from workflow_lib.studies.speed.pythae_peer import Counterpart
 
-    return Peer
+    return Counterpart
 
 
 def rhvae(
@@ -60,24 +59,34 @@ def our_step(models: Sequence[VAE], x: Tensor) -> Callable[[], object]:
         noise,
         torch.ones_like(x[None].flatten(2)[..., 0]).expand(len(models), -1),
     )
-    return partial(Replayed(step) if x.is_cuda else step, rates, *batch)
+    if x.is_cuda:
+        return partial(Replayed(step), rates, *batch)
+
+    def on_cpu() -> None:
+        with fast_products(models[0], len(x)):
+            step(rates, *batch)
+
+    return on_cpu
 
 
-def peer_step(peer: "Peer", x: Tensor) -> Callable[[], object]:
-    optimiser = torch.optim.Adam(peer.weights.parameters(), fused=True)
+def add_times(
+    rows: Rows,
+    calls: Mapping[str, Callable[[], object]],
+    count: int,
+    device: torch.device | None = None,
+    models: int = 1,
+    **factors: object,
+) -> None:
+    """Add each call's median time. Ours serves so many `models`; a GPU first captures its graph."""
+    warm_up = Replayed.WARM_UP + 2 if device and device.type == "cuda" else 1
+    for method, seconds in median_seconds(calls, count, device, warm_up).items():
+        rows.add(method, {"ms": 1000 * seconds / (models if method == OURS else 1)}, **factors)
 
-    def step() -> None:
-        optimiser.zero_grad()
-        peer.loss(x).backward()
-        optimiser.step()
 
-    return step
-
-
-def _disagreement(model: VAE, peer: "Peer", x: Tensor, seed: int) -> dict[str, float]:
+def _disagreement(model: VAE, peer: "Counterpart", x: Tensor, seed: int) -> dict[str, float]:
     """Relative differences of the two losses and gradients, with equal weights and noise."""
     torch.manual_seed(seed)
-    ours, theirs = model.loss(x, torch.Generator().manual_seed(seed)), peer.loss(x)
+    ours, theirs = model.loss(x, torch.Generator().manual_seed(seed)), peer.losses(x).loss
     mine, other = (
         torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(owner.parameters()))])
         for loss, owner in ((ours, model), (theirs, peer.weights))
@@ -89,32 +98,39 @@ def _disagreement(model: VAE, peer: "Peer", x: Tensor, seed: int) -> dict[str, f
 
 
 def time_steps(
-    rows: Rows, x: Tensor, d: int, hidden: int, steps: int, seed: int, peer: "type[Peer] | None"
+    rows: Rows,
+    x: Tensor,
+    d: int,
+    hidden: int,
+    steps: int,
+    seed: int,
+    peer: "type[Counterpart] | None",
 ) -> None:
     """Add each implementation's time for a step on the batch `x`, from freshly drawn weights."""
     factors = {"task": "training", "d": d, "size": len(x)}
     published, exact = rhvae(x, d, hidden, "published", seed), rhvae(x, d, hidden, "exact", seed)
     calls = {"published": our_step([published], x), "exact": our_step([exact], x)}
     if peer is not None:
-        counterpart = peer(published)
+        counterpart = peer("RHVAE", published, fused=True)
         rows.add("published", _disagreement(published, counterpart, x, seed), **factors)
-        calls["pythae"] = peer_step(counterpart, x)
-    for method, seconds in median_seconds(calls, steps).items():
-        rows.add(method, {"ms": 1000 * seconds}, **factors)
+        calls["pythae"] = partial(counterpart.step, x)
+    add_times(rows, calls, steps, **factors)
 
 
-def time_sampling(rows: Rows, model: VAE, n: int, seed: int, peer: "type[Peer] | None") -> None:
+def time_sampling(
+    rows: Rows, model: VAE, n: int, seed: int, peer: "type[Counterpart] | None"
+) -> None:
     """Add each sampler's time for `n` draws at its default settings, and how far they moved."""
     samplers: dict[str, Callable[[int], Tensor]] = {
         "latentbench": lambda count: sample_latents(model, count, "metric", seed)
     }
     if peer is not None:
-        samplers["pythae"] = peer(model).sampler()
+        samplers["pythae"] = peer("RHVAE", model).sampler()
     centroids = model.metric().centroids
     for method, sampler in samplers.items():
-        start = time.process_time()
+        start = clock()
         points = sampler(n)
-        seconds = time.process_time() - start
+        seconds = clock() - start
         measures = {
             "ms": 1000 * seconds,
             "distance to a centroid": nearest(points.detach(), centroids)[0].mean().item(),
