@@ -42,7 +42,7 @@ def _exhibits(section: SectionWriter, paths: Path) -> None:
     section.figure(
         "latent_space",
         _views(**arrays),
-        "The paper's model: training codes of the first repeat, from three sides (the paper's Figs. 7 and 14). Top: "
+        "The paper's model: training codes of the first repeat, from three sides. Top: "
         "geodesics between random pairs. Bottom: the random group whose linear and Fréchet means "
         "lie farthest apart, with the geodesics from the latter.",
         headline=True,

@@ -114,7 +114,7 @@ STUDY = Study(
             "size": 120,
             "resolution": 30,
             "hidden": [32],
-            "training": soap(15, 60, 0.02),
+            "training": soap(30, 60, 0.03),
         },
     },
     plan,

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
 from workflow_lib.report.figures import Arrays, draw_codes, panels
-from workflow_lib.report.tables import number
+from workflow_lib.report.tables import span
 from workflow_lib.report.writer import write_section
 from workflow_lib.studies.rhvae.small_sets import first_repeat, title
 
@@ -59,8 +59,8 @@ def main(
             )
         excess = 100 * rows.loc[rows["measure"] == "grid excess", "value"]
         section.finding(
-            f"Distances on the grid differ from the geodesic solver's by {number(excess.min())}% to "
-            f"{number(excess.max())}% (each subset's median over random pairs)."
+            f"Distances on the grid differ from the geodesic solver's by {span(excess)}% "
+            "(each subset's median over random pairs)."
         )
         for family, names in families.items():
             if set(names) <= set(gains.index):

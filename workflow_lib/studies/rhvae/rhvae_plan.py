@@ -150,7 +150,7 @@ STUDY = Study(
             "models": ["VAMP", "RHVAE published"],
             "repeats": 1,
             "hidden": [32],
-            "training": soap(15, 60, 0.02),
+            "training": soap(30, 60, 0.03),
             "samples": 16,
             "pairs": 3,
             "likelihood_draws": 5,
