@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test test-floors test-slurm lint format peers
+.PHONY: all test test-floors test-slurm lint format docs peers
 all: .venv/installed
 	@$(BIN)/latentbench run $(ARGS)
 
@@ -41,6 +41,10 @@ format: .venv/installed
 	$(BIN)/ruff check --fix .
 	$(BIN)/snakefmt Snakefile rules
 	$(BIN)/latentbench schema > config.schema.json
+	$(BIN)/python docs/build.py
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --quiet
 
 # Optional: the other libraries that the speed comparisons run.
 peers: .venv/installed

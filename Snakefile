@@ -25,6 +25,13 @@ include: "rules/speed.smk"
 include: "rules/report.smk"
 
 
+# Any further topic.
+for rule_file in sorted(Path(workflow.current_basedir).glob("rules/*.smk")):
+    if rule_file.name not in {file.get_filename() for file in workflow.included}:
+
+        include: rule_file
+
+
 # The report, tables, figures and claims of the configured studies.
 rule all:
     default_target: True

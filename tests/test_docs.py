@@ -1,12 +1,16 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import doctest
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
-from workflow_lib.cli.describing import describe
+from workflow_lib.cli.describing import settings_of
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.planning import STUDIES, plan_workflow
 
@@ -36,4 +40,15 @@ def test_examples_and_links(page, monkeypatch):
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_study_is_listed_and_its_settings_are_described(name):
     assert f"`{name}`" in (ROOT / "docs" / "studies.md").read_text()
-    assert [line for line in describe(STUDIES[name]) if ": \n" in line] == []
+    assert [key for key, meaning, _ in settings_of(STUDIES[name]) if not meaning] == []
+
+
+def test_the_first_tutorial_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs" / "tutorials" / "reproduce.md"
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    (commands,), (session,) = blocks(page, "console"), blocks(page, "pycon")
+    subprocess.run(["bash", "-ec", commands], env=os.environ | {"PATH": path}, check=True)
+    assert Path(re.search(r"results/\S+", commands)[0]).stat().st_size
+    examples = doctest.DocTestParser().get_doctest(session, {}, page.name, None, 0)
+    assert doctest.DocTestRunner().run(examples) == (0, 5)

@@ -28,14 +28,15 @@ def init(arguments: argparse.Namespace) -> None:
 
 def settings(arguments: argparse.Namespace) -> None:
     """List the studies, or one study's settings."""
-    from workflow_lib.cli.describing import describe
+    from workflow_lib.cli.describing import settings_of
     from workflow_lib.pipeline.config import unknown
     from workflow_lib.planning import STUDIES
 
     if arguments.study is None:
         print(*(f"{name}: {study.about.title}" for name, study in STUDIES.items()), sep="\n")
     elif arguments.study in STUDIES:
-        print(*describe(STUDIES[arguments.study]), sep="\n")
+        for key, meaning, value in settings_of(STUDIES[arguments.study]):
+            print(f"{key}: {meaning}\n    {value}")
     else:
         sys.exit(unknown("study", arguments.study, STUDIES))
 

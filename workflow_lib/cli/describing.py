@@ -20,18 +20,18 @@ def _descriptions(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, field.description or ""
 
 
-def describe(study: Study[Any]) -> Iterator[str]:
-    """For each setting, its meaning and its value at each scale."""
+def settings_of(study: Study[Any]) -> Iterator[tuple[str, str, str]]:
+    """For each setting, its key, its meaning and its value at each scale."""
     scales = {scale: study.at(scale) for scale in get_args(Scale)}
     values = {scale: settings.model_dump(mode="json") for scale, settings in scales.items()}
     for key, description in _descriptions(scales["paper"]):
         shown = {}
         for scale, value in values.items():
             for part in key.split("."):
-                value = value[part]
+                value = (value or {}).get(part)
             shown[scale] = json.dumps(value, ensure_ascii=False)
         by_scale = "; ".join(f"{scale} {value}" for scale, value in shown.items())
-        yield f"{key}: {description}\n    {shown['paper'] if len(set(shown.values())) == 1 else by_scale}"
+        yield key, description, shown["paper"] if len(set(shown.values())) == 1 else by_scale
 
 
 def config_schema() -> dict[str, Any]:

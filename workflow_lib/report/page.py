@@ -80,6 +80,8 @@ def write_page(
         skipped=[about for about in catalogue if about.name not in ran and of_sources],
         claims=claims if of_sources else [],
         references=references,
+        data=_data(studies),
+        hardware=sorted({m.split(";")[0] for one in studies for m in one.section.machines}),
         counterparts=_counterparts(studies),
         verdicts=get_args(Verdict),
         reduced=REDUCED,
@@ -92,6 +94,14 @@ def write_page(
         rerun=lambda one: _rerun(one, references.get(one.about.name)),
     )
     (out / "report.html").write_text(page, encoding="utf-8")
+
+
+def _data(studies: Sequence[Published]) -> list[str]:
+    """The data sets' short names: the first words of their descriptions."""
+    lines = (line for one in studies for line in one.section.study.data)
+    names = (re.split(r"[.,:] |\.$", line)[0] for line in lines)
+    kinds = ("simulated data" if name.startswith("Simulated") else name for name in names)
+    return list(dict.fromkeys(re.sub("^Your ", "your ", kind) for kind in kinds))
 
 
 def _anchor(exhibit: Exhibit) -> str:
