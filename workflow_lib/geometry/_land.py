@@ -12,7 +12,7 @@ from workflow_lib.geometry._exp import exp
 from workflow_lib.geometry._land_logs import Solver, solve_from
 from workflow_lib.geometry._mean import ConvergenceWarning
 from workflow_lib.geometry._metrics import Metric
-from workflow_lib.geometry._rays import Guide, draw_nodes, log_volume
+from workflow_lib.geometry._rays import Guide, draw_nodes, log_volume, moments
 
 BLOCK = 2**16  # pairs solved at a time
 REPLICATES = 8  # independent sets of nodes, whose scatter gives the normaliser's error
@@ -126,12 +126,11 @@ class LandMixture:
         points, log_weights = (torch.cat(parts, 1) for parts in zip(*sets, strict=True))
         exponents = self._exponents(points)[0]
         estimates = (log_weights + exponents).unflatten(1, (REPLICATES, -1)).logsumexp(2)
+        found = moments((log_weights + exponents).softmax(1), points - self.means[:, None])
+        spreads = (found + torch.stack([guide.spread for guide in self.guides])) / 2
         return replace(
             self,
-            guides=[
-                Guide(guide.spread, *known)
-                for guide, *known in zip(self.guides, points, exponents, strict=True)
-            ],
+            guides=list(map(Guide, spreads, points, exponents)),
             log_normalisers=estimates.logsumexp(1) - math.log(REPLICATES),
             errors=estimates.softmax(1).std(1) * math.sqrt(REPLICATES),
         )

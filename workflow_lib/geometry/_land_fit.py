@@ -83,12 +83,12 @@ def fit_land(
     shares, members = _shares(metric, points, components, goal, seed)
     bound = bind(solver, metric, points[rows], {"tolerance": 0.05, "order": 2} | options)
     land = start(metric, bound, EXPONENTS[volume], points[rows], shares[:, rows])
-    fewest = NODES_A_PARAMETER * d * (d + 3) // 2
+    fewest = max(FEWEST_NODES, NODES_A_PARAMETER * d * (d + 3) // 2)
     stages = [
         _Stage(points[rows], members[:, rows], max(nodes // share, fewest), RADIUS)
         for share in (8, 4)
     ]
-    last = replace(stages[-1], nodes=max(nodes // 2, fewest))
+    last = replace(stages[-1], nodes=max(nodes // 2, 2 * fewest))
     if len(rows) < n:
         stages.append(last := _Stage(points, members, last.nodes, LAST_RADIUS))
     for stage in stages:
@@ -106,8 +106,8 @@ def fit_land(
         if count >= most or not count * excess < 2 * most:
             raise ValueError(
                 f"the LAND mixture cannot be normalised within {MASS:.0%}: on {count} nodes its "
-                f"mass is uncertain by {ERRORS * land.error:.0%}. Use fewer dimensions than {d}, "
-                "another `volume`, or more `nodes`"
+                f"mass is uncertain by {ERRORS * land.error:.0%}. Try more `nodes`, "
+                "another `volume` or fewer dimensions"
             )
         count = min(most, count * max(2, math.ceil(1.3 * excess**2)))
         land = normalised(land, count)

@@ -19,6 +19,8 @@ CAUTION, ENOUGH = 5.0, 150
 # Above d = 2 a precision has enough entries to slip between several nodes at once. So with each
 # further dimension, the pull towards the covariance that the nodes were drawn for grows by this.
 TETHER = 0.05
+# A component also gains by growing past its nodes, so a stage resists a wider SD than this many times.
+WIDEST = 1.5
 ITERATIONS, REACH = 60, 3.0  # of L-BFGS; the largest change of log √Γ that old nodes can judge
 
 
@@ -56,7 +58,8 @@ class LinearModel:
         joint = self.log_joint(moves)
         penalty = 0.5 * self.roots.square().sum() - self.roots.diagonal(0, 1, 2).log().sum()
         tether = TETHER * max(0, self.logs.shape[2] - 2)
-        return joint.logsumexp(0).mean() - RIDGE * penalty / joint.shape[1] - tether * penalty
+        excess = (-(WIDEST * torch.linalg.svdvals(self.roots)).log()).relu().square().sum()
+        return joint.logsumexp(0).mean() - (RIDGE / joint.shape[1] + tether) * penalty - excess
 
     def maximised(self, radii: Tensor | None = None) -> tuple["LinearModel", Tensor]:
         """The best weights, precisions and tilt, and moves (K, d) of the means within ±`radii` (K,)."""

@@ -58,12 +58,12 @@ def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
         log_counts=settings.log_counts,
     )
     data = Job("whiten", "cortex", data=cells, components=settings.components)
-    costly = {kinds.LAND_ALL: settings.all_codes}
     chains = chains_on(data, "cortex", settings, setup)
     return {
         "cells": cells,
         "subset": subset,
-        "mixtures": mixture_jobs(chains, kinds.FITS, settings.mixture, setup, costly),
+        "mixtures": mixture_jobs(chains, kinds.FITS, settings.mixture, setup)
+        + mixture_jobs(chains, [kinds.LAND_ALL], settings.mixture, setup, settings.all_codes),
     }
 
 

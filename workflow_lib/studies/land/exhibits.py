@@ -88,9 +88,8 @@ def add_mixtures(
     `names` are the classes', by label. `prefix` starts each file name. The two fits of `pair`
     are set side by side. `sources` are the published counterparts of the figures, by name.
     """
-    for folder in folders:
-        if (folder / "plane.npz").exists():
-            _figures(section, figures.Plane(folder, names), prefix, pair, sources or {})
+    if drawn := [folder for folder in folders if (folder / "plane.npz").exists()]:
+        _figures(section, figures.Plane(drawn, names), prefix, pair, sources or {})
     rows = rows[rows["measure"] != "not run"]
     if rows.empty:
         return

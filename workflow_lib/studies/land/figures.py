@@ -19,15 +19,15 @@ CURVE_COLOURS = ("#d55e00", "#0072b2")  # the baseline's, and the rival's
 
 
 class Plane:
-    """What a `fit_mixtures` job saved for figures. `names` are the classes', by label."""
+    """What one model's `fit_mixtures` jobs saved for figures. `names` are the classes', by label."""
 
-    def __init__(self, folder: Path, names: Sequence[str] | None = None) -> None:
-        saved = np.load(folder / "plane.npz")
+    def __init__(self, folders: Sequence[Path], names: Sequence[str] | None = None) -> None:
+        saved = np.load(folders[0] / "plane.npz")
         self.grid, self.regions = saved["grid"], saved["regions"]
         shown = np.random.default_rng(0).permutation(len(saved["codes"]))[:SHOWN_CODES]
         self.codes, self.labels = saved["codes"][shown], saved["labels"][shown]
         self.classes = {c: str(names[c] if names else c) for c in np.unique(saved["labels"])}
-        paths = sorted(folder.glob("[0-9]*.npz"), key=lambda path: int(path.stem))
+        paths = [path for folder in folders for path in sorted(folder.glob("[0-9].npz"))]
         self.fits = {str(fit["name"]): dict(fit) for fit in map(np.load, paths)}
 
     def frame(self, axes: Axes, title: str) -> None:
@@ -35,11 +35,11 @@ class Plane:
         axes.set(xlim=(left, right), ylim=(bottom, top), title=title, xlabel="z₁", ylabel="z₂")
         axes.label_outer()
 
-    def shade(self, axes: Axes, log_density: np.ndarray) -> ScalarMappable:
+    def shade(self, axes: Axes, grid: np.ndarray, log_density: np.ndarray) -> ScalarMappable:
         """Filled contours of a density, down to a thousandth of its peak."""
         values = ((log_density - log_density.max()) / np.log(10)).clip(-2 * DECADES, 0)
         levels = np.linspace(-DECADES, 0, 4 * DECADES + 1)
-        field = axes.contourf(*np.moveaxis(self.grid, 2, 0), values, levels, cmap="Blues")
+        field = axes.contourf(*np.moveaxis(grid, 2, 0), values, levels, cmap="Blues")
         x, y = self.codes.T
         axes.scatter(x, y, s=1, c="black", linewidths=0, alpha=0.45, rasterized=True)
         return field
@@ -56,7 +56,7 @@ def densities(plane: Plane) -> Figure:
     columns = min(COLUMNS, len(totals))
     figure, axes = panels(-(-len(totals) // columns), columns, 3.9, 3.6, sharex=True, sharey=True)
     for panel, (name, total) in zip(axes.flat, totals.items(), strict=False):
-        field = plane.shade(panel, total)
+        field = plane.shade(panel, plane.fits[name]["grid"], total)
         _mark(panel, plane.fits[name]["means"])
         volume = "the Riemannian volume" if plane.fits[name]["riemannian"] else "dz"
         plane.frame(panel, f"{literal(name)}\nagainst {volume}")
@@ -76,7 +76,7 @@ def components(plane: Plane, names: Sequence[str]) -> Figure:
     for row, name in zip(axes, names, strict=True):
         fit = plane.fits[name]
         for k, panel in enumerate(row):
-            plane.shade(panel, fit["joint"][k])
+            plane.shade(panel, fit["grid"], fit["joint"][k])
             _mark(panel, fit["means"][k : k + 1])
             plane.frame(panel, f"π = {fit['weights'][k]:.2f}")
         row[0].set_ylabel(name.replace(", ", "\n"))

@@ -1,6 +1,6 @@
 """The jobs that compare LAND and Gaussian mixtures on any chain's latent space."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from workflow_lib.pipeline.jobs import Job
@@ -23,27 +23,25 @@ def mixture_jobs(
     fits: Sequence[Fit],
     settings: MixtureSettings,
     setup: Setup,
-    costly: Mapping[Fit, int] | None = None,
+    repeats: int | None = None,
     **arguments: Any,
 ) -> list[Job]:
-    """One job a chain; the figures show the first repeat. Components follow the first fit's order.
+    """One job a chain, or only for its first `repeats`; the figures show the first.
 
-    Each fit in `costly` joins only that many of the first repeats. `arguments` go to each job.
+    Components follow the first fit's order. `arguments` go to each job.
     """
-    jobs = []
-    for chain in chains:
-        repeat = int(chain.context["seed"]) - setup.config.seed
-        jobs.append(
-            Job(
-                "fit_mixtures",
-                chain.label,
-                data=chain.data,
-                metrics=chain.metrics,
-                fits=[*fits, *(fit for fit, count in (costly or {}).items() if repeat < count)],
-                settings=settings,
-                context=chain.context,
-                drawn=repeat == 0,
-                **arguments,
-            )
+    return [
+        Job(
+            "fit_mixtures",
+            chain.label,
+            data=chain.data,
+            metrics=chain.metrics,
+            fits=list(fits),
+            settings=settings,
+            context=chain.context,
+            drawn=chain.context["seed"] == setup.config.seed,
+            **arguments,
         )
-    return jobs
+        for chain in chains
+        if repeats is None or chain.context["seed"] in setup.seeds(repeats)
+    ]

@@ -1,5 +1,6 @@
 """LAND mixtures under the two latent metrics (metric paper, section 6.4, App. E.5)."""
 
+from functools import partial
 from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -30,21 +31,14 @@ class LandSettings(ChainSettings):
 
 
 def plan(settings: LandSettings, setup: Setup) -> dict[str, Any]:
-    own = setup.methods("metric", METRICS)
-    fits = [*kinds.FITS]
-    for name in own:
-        fits += [kinds.Fit(metric=name), *kinds.best_fits(name)]
-    costly = {kinds.LAND_PULLBACK: settings.pullback, kinds.LAND_ALL: settings.all_codes}
-    jobs = mixture_jobs(
-        chains(settings, setup),
-        fits,
-        settings.mixture,
-        setup,
-        costly,
-        own=own,
-        scipy_share=settings.scipy_share,
-        scipy_tolerance=settings.paper_tolerance,
+    jobs_of = partial(mixture_jobs, chains(settings, setup), settings=settings.mixture, setup=setup)
+    jobs = jobs_of(
+        kinds.FITS, scipy_share=settings.scipy_share, scipy_tolerance=settings.paper_tolerance
     )
+    jobs += jobs_of([kinds.LAND_PULLBACK], repeats=settings.pullback)
+    jobs += jobs_of([kinds.LAND_ALL], repeats=settings.all_codes)
+    for name, file in setup.methods("metric", METRICS).items():
+        jobs += jobs_of([kinds.Fit(metric=name), *kinds.best_fits(name)], own={name: file})
     return {"mixtures": jobs}
 
 
@@ -104,14 +98,16 @@ STUDY = Study(
     ),
     LandSettings,
     {
-        "reference": merged(CHAIN_SCALES["reference"], _SMOOTH)
+        "reference": CHAIN_SCALES["reference"]
         | {
+            "latent_dims": [2],
             "mixture": {
                 "sample": 1000,
                 "nodes": 1024,
-                "steps": 6,
-                "pullback_elements": 16,
-                "test_points": 500,
+                "centre_nodes": 512,
+                "steps": 4,
+                "pullback_elements": 32,
+                "test_points": 400,
                 "resolution": 40,
             },
             "scipy_share": 0.02,

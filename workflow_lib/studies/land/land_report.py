@@ -23,7 +23,8 @@ def main(out: Path, study: StudyRun, mixtures: Sequence[Path]) -> None:
         if timed.any():
             _timing(section, rows[timed])
         seconds, likelihood = by_repeat(rows, "seconds"), by_repeat(rows, "log-likelihood")
-        if LAND_PULLBACK.name in seconds:
+        seconds = seconds.dropna(axis=1, how="all")  # refused fits
+        if {LAND.name, LAND_PULLBACK.name} <= set(seconds):
             _pullback(section, rows)
         if LAND_ALL.name in seconds:
             points = by_repeat(rows, "points")[LAND_ALL.name].max()

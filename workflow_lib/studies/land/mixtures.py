@@ -107,7 +107,7 @@ def fit_lands(
             components,
             volume=fit.volume,
             goal=fit.goal,
-            nodes=settings.nodes,
+            nodes=(fit.points == "centres" and settings.centre_nodes) or settings.nodes,
             steps=settings.steps,
             seed=seed,
             **options,
@@ -190,7 +190,7 @@ def compare(
     classifier = KNeighborsClassifier(min(NEIGHBOURS, len(space.codes)))
     classifier.fit(space.codes.numpy(), space.labels)
     predicted = classifier.predict(codes.numpy())
-    if found := agreement(test.y, predicted):
+    if not fits[0].metric and (found := agreement(test.y, predicted)):  # once, with the baselines
         rows.add(CLASSIFIER, found | {"accuracy": (predicted == test.y).mean()})
     if drawn := drawn and codes.shape[1] == 2:
         shares = torch.linspace(-MARGIN, 1 + MARGIN, settings.resolution)[:, None]
@@ -211,15 +211,21 @@ def compare(
             mixture = fit_lands(metric, points, count, fit, settings, seed)
         order, gap = matched(mixture, next(iter(fitted.values()), mixture))
         measures = {"points": len(points), "components": count} | score(mixture, space, test, codes)
-        measures["shift of means"] = gap / space.codes.var(0).mean().sqrt().item()
+        if fitted:
+            measures["shift of means"] = gap / space.codes.var(0).mean().sqrt().item()
         if drawn and fit.times == 1:
-            joint, volume, _ = mixture.evaluate(grid.flatten(0, 1))
-            measures["mass on grid"] = np.exp(joint).sum() * cell.prod().item()
+            stride = 2 if fit.metric == "pull-back" else 1  # its geodesics cost far more
+            places = grid[::stride, ::stride]
+            joint, volume, _ = mixture.evaluate(places.flatten(0, 1))
+            if stride == 1:
+                measures["mass on grid"] = np.exp(joint).sum() * cell.prod().item()
             if riemannian := bool(fit.metric and fit.volume == "riemannian"):
                 joint = joint - np.nan_to_num(volume, nan=0, neginf=0)[:, None]
             arrays = {name: vars(mixture)[name][order] for name in ("weights", "means", "curves")}
-            joint = joint.T[order].reshape(-1, *grid.shape[:2]).astype(np.float32)
-            np.savez(saved, name=fit.name, riemannian=riemannian, joint=joint, **arrays)
+            joint = joint.T[order].reshape(-1, *places.shape[:2]).astype(np.float32)
+            np.savez(
+                saved, name=fit.name, riemannian=riemannian, grid=places, joint=joint, **arrays
+            )
         fitted[fit] = mixture
         return measures
 

@@ -22,6 +22,9 @@ class MixtureSettings(Settings):
         2000, description="Random codes for the fits of density and clusters"
     )
     nodes: int = Field(2048, ge=128, description="First quadrature nodes of each LAND normaliser")
+    centre_nodes: int | None = Field(
+        None, ge=128, description="Likewise on centres; null for nodes"
+    )
     steps: NonNegativeInt = Field(10, description="Most moves of the means in a stage of the fit")
     pullback_elements: int = Field(64, ge=8, description="Finest mesh of a pull-back geodesic")
     test_points: PositiveInt | None = Field(None, description="Test codes scored; null for all")
