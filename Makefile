@@ -2,12 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test test-floors test-slurm lint format docs peers
+.PHONY: all test test-floors test-gpu test-slurm lint format docs peers
 all: .venv/installed
 	@$(BIN)/latentbench run $(ARGS)
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# On a machine with a card: writes results/gpu.json.
+test-gpu: .venv/installed
+	$(BIN)/python tests/gpu/confirm.py
 
 # The tests again, with the oldest version of each dependency that pyproject.toml allows. They lie
 # over those of .venv. torch stays, as only its pinned version comes without CUDA's libraries.
