@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from latentbench import geometry, models
+    from workflow_lib.analysis.estimator import LatentGeometry
     from workflow_lib.augmentation.comparison import compare_augmentation
     from workflow_lib.data import DataError, DataWarning, load
 
-__all__ = ["DataError", "DataWarning", "compare_augmentation", "geometry", "load", "models"]
+__all__ = ["DataError", "DataWarning", "LatentGeometry", "compare_augmentation", "geometry", "load", "models"]
 
 _HOMES = {
     "DataError": "workflow_lib.data",
     "DataWarning": "workflow_lib.data",
     "compare_augmentation": "workflow_lib.augmentation.comparison",
+    "LatentGeometry": "workflow_lib.analysis.estimator",
     "load": "workflow_lib.data",
 }
 

@@ -1,8 +1,11 @@
 # Put a user's data set in the form that the augmentation comparison reads.
 stage("own_cohort", mem_mb=8000)
 
-# Train a VAE on a user's data set, and calibrate its metrics.
-stage("own_embed", mem_mb=8000, runtime=60, gpu=True)
+# Fit LatentGeometry to a user's data set: codes, clusters, markers, geodesics and distances.
+stage("own_fit", mem_mb=8000, runtime=60, gpu=True)
 
-# Geodesics, distances, mixtures and clusters on that embedding.
-stage("own_cluster", mem_mb=4000, runtime=60)
+# Clusters, geodesics and distances on those codes, under a user's metric.
+stage("own_metric", mem_mb=8000, runtime=60)
+
+# A LAND mixture beside a GMM, on those codes.
+stage("own_mixtures", mem_mb=8000, runtime=60)

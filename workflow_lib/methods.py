@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from workflow_lib.settings import Settings
 
-Kind = Literal["metric", "solver", "prior", "model", "sampler", "classifier", "generator"]
+Kind = Literal["metric", "solver", "prior", "model", "sampler", "classifier", "generator", "encoder", "codes"]
 
 
 class MethodError(Exception):
@@ -21,10 +21,17 @@ class MethodError(Exception):
 
 
 class Method(Settings):
-    """A Python file that defines one object, whose name is its `kind`."""
+    """A Python file that defines one object, whose name is its `kind`; or a table of `codes`."""
 
     kind: Kind
     file: Path
+    dataset: str | None = Field(None, description="The one that an encoder or codes are for")
+    reads: tuple[Path, ...] = Field((), description="Files that an encoder loads, such as weights")
+
+    @field_validator("reads")
+    @classmethod
+    def _existing_files(cls, files: tuple[Path, ...]) -> tuple[Path, ...]:
+        return tuple(map(cls._existing_file, files))
 
     @field_validator("file")
     @classmethod
@@ -36,6 +43,10 @@ class Method(Settings):
     @model_validator(mode="after")
     def _defines_its_object(self) -> Self:
         """Reads the file's names without running it."""
+        if (self.dataset or self.reads) and self.kind not in ("encoder", "codes"):
+            raise ValueError("`dataset` and `reads` are only for the kinds `encoder` and `codes`")
+        if self.kind == "codes":
+            return self
         try:
             source = self.file.read_text(encoding="utf-8-sig", errors="replace")
             symbols = symtable.symtable(source, str(self.file), "exec").get_symbols()

@@ -11,7 +11,7 @@ import numpy as np
 from workflow_lib.data.own.data import Data
 
 FEWEST = 5
-HIDDEN = f"<{FEWEST}"  # stands for a count that is too small to show
+HIDDEN = f"under {FEWEST} independent rows"  # stands for a count that is too small to show
 
 
 def large_enough(members: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

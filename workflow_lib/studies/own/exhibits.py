@@ -14,6 +14,8 @@ from workflow_lib.data.own.cells import numbered
 from workflow_lib.data.own.data import Data
 from workflow_lib.data.own.example import EXAMPLE
 from workflow_lib.data.own.images import sides
+from workflow_lib.data.own.notes import Note
+from workflow_lib.report import privacy
 from workflow_lib.report.figures import SHOWN_CODES, draw_strips, literal, panels
 from workflow_lib.report.tables import write_csv
 from workflow_lib.report.writer import SectionWriter
@@ -31,8 +33,11 @@ def file_stems(names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def report_reading(section: SectionWriter, datasets: Mapping[str, Data]) -> None:
-    """How each data set was read: nothing is left out or guessed unnoticed."""
+def report_reading(section: SectionWriter, datasets: Mapping[str, Data], more: Sequence[tuple[str, str]] = ()) -> None:
+    """How each data set was read: nothing is left out or guessed unnoticed.
+
+    `more` are further notes that may be shared, each after its data set's name.
+    """
     lines = [
         {
             "data set": name,
@@ -44,11 +49,20 @@ def report_reading(section: SectionWriter, datasets: Mapping[str, Data]) -> None
         }
         for name, data in datasets.items()
     ]
-    section.table("data", pd.DataFrame(lines), "The data, as they were read.")
+    caption = "The data, as they were read."
+    if key := [(name, *pair) for name, data in datasets.items() for pair in privacy.renamed(data)]:
+        table = pd.DataFrame(key, columns=["data set", "in the report", "in your data"])
+        write_csv(table, section.local() / "names.csv")
+        caption += (
+            " Names of folders, of small classes and of a text column's levels may be people's, so "
+            f"they are numbered; the key is results/local/{section.study.about.name}/names.csv."
+        )
+    section.table("data", pd.DataFrame(lines), caption)
     notes = [{"data set": name, "note": n} for name, data in datasets.items() for n in data.notes]
+    notes += [{"data set": name, "note": note} for name, note in more]
     if notes:
-        whole, caption = pd.DataFrame(notes), "What was left out, merged or guessed."
-        shared = whole.assign(note=[n for data in datasets.values() for n in data.shared_notes])
+        whole, caption = pd.DataFrame(notes), "What was left out, merged, guessed or transformed."
+        shared = whole.assign(note=[Note.of(note["note"]).shared for note in notes])
         if (shared["note"] != whole["note"]).any():
             write_csv(whole, section.local() / "notes.csv")
             caption += f" Values and files are named in results/local/{section.study.about.name}/notes.csv."
@@ -65,8 +79,10 @@ def report_reading(section: SectionWriter, datasets: Mapping[str, Data]) -> None
 
 
 def _classes(data: Data) -> str:
-    labels = data.labels or []
-    return "; ".join(f"{name}: {labels.count(name):,}" for name in data.classes)
+    assert data.y is not None
+    large = privacy.large_enough(data.y, data.groups, len(data.classes))
+    sizes = zip(privacy.class_names(data), np.bincount(data.y), large, strict=True)
+    return "; ".join(f"{name}: {f'{n:,}' if shown else privacy.HIDDEN}" for name, n, shown in sizes)
 
 
 def joined(*parts: pd.DataFrame) -> pd.DataFrame:

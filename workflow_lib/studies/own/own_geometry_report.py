@@ -1,197 +1,270 @@
 """The geometry of a user's own data: findings and tables, and exports under the rows' names."""
 
+import json
 import shutil
 from collections.abc import Sequence
-from itertools import combinations
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_rand_score
 
-from workflow_lib.data.own.data import Data
-from workflow_lib.data.own.export import as_table
+from workflow_lib.analysis.describing import tracked
+from workflow_lib.data.own.data import Data, dense
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.evaluation.rows import read_rows
-from workflow_lib.report.figures import Arrays
-from workflow_lib.report.tables import SPREAD, number, over_repeats, write_csv
+from workflow_lib.report import privacy
+from workflow_lib.report.tables import SPREAD, over_repeats, write_csv
 from workflow_lib.report.writer import SectionWriter, write_section
 from workflow_lib.settings import Settings
 from workflow_lib.studies.land.exhibits import add_mixtures
-from workflow_lib.studies.land.settings import CLASSIFIER, GMM_ALL, LAND_ALL
+from workflow_lib.studies.land.settings import GMM_ALL, LAND_ALL
 from workflow_lib.studies.own import figures
-from workflow_lib.studies.own.clustering import GEODESIC, PLAIN, STRAIGHT
-from workflow_lib.studies.own.embedding import Inputs
 from workflow_lib.studies.own.exhibits import file_stems, joined, picture_strips, report_reading
+from workflow_lib.studies.own.own_geometry_plan import VAE
 
-SHOWN = 8  # features
-STEP = 4  # every fourth point of a geodesic is exported
-_INTERNAL = (".*", "all.npz", "train.npz", "test.npz", "rows.json", "arguments.json")
-STABILITY, UNSTABLE = "agreement between repeats", 0.5
+OURS, PLAIN = "LatentGeometry", ["k-means", "Ward", "spectral"]
+CHOSEN, GIVEN = "ARI with the classes", "ARI, given their number"
+MARKERS, PICTURED = 4, 12  # shown for a cluster; clusters whose mean image is shown
+UNSTABLE = 0.7
 
 
-class EmbeddingRun(Settings):
-    """The folders of one repeat."""
+class Run(Settings):
+    """The folder of one job."""
 
     dataset: str
-    embedding: Path
-    clusters: Path
+    model: str
+    folder: Path
+    metric: str | None = None  # the user's
+
+
+@dataclass(frozen=True)
+class Space:
+    """The first repeat of one model on one data set, and the rows of all its repeats."""
+
+    title: str
+    stem: str
+    data: Data
+    folder: Path
+    rows: pd.DataFrame
+    extras: list[Run]
+    clusters: pd.DataFrame  # by each method
+    told: dict  # what `own_fit` wrote as JSON
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.clusters[OURS].to_numpy()
+
+    @property
+    def shareable(self) -> np.ndarray:
+        """The clusters that are large enough to be summarised."""
+        large = privacy.large_enough(self.labels, self.data.groups, self.labels.max() + 1)
+        return np.flatnonzero(large)
+
+    def measure(self, name: str, method: str = OURS) -> float:
+        """Of the first repeat."""
+        values = self.rows.loc[(self.rows["method"] == method) & (self.rows["measure"] == name), "value"]
+        return values.iloc[0] if len(values) else np.nan
 
 
 def main(
-    out: Path, study: StudyRun, datasets: dict[str, Path], runs: Sequence[EmbeddingRun]
+    out: Path,
+    study: StudyRun,
+    datasets: dict[str, Path],
+    runs: Sequence[Run],
+    extras: Sequence[Run],
 ) -> None:
-    rows = read_rows(folder for run in runs for folder in (run.embedding, run.clusters))
+    rows = read_rows(run.folder for run in (*runs, *extras))
     loaded = {name: Data.load(folder) for name, folder in datasets.items()}
+    drawn = [run for run in runs if (run.folder / "geodesics.npz").exists()]
+    titles = [run.dataset + f", {run.model}" * (run.model != VAE) for run in drawn]
+    spaces = []
+    for run, (title, stem) in zip(drawn, file_stems(titles).items(), strict=True):
+        own = [more for more in extras if (more.dataset, more.model) == (run.dataset, run.model)]
+        tables = [run.folder, *(more.folder for more in own if _exported(more))]
+        clusters = pd.concat([pd.read_csv(folder / "clusters.csv") for folder in tables], axis=1)
+        measured = rows[(rows["dataset"] == run.dataset) & (rows["model"] == run.model)]
+        told = json.loads((run.folder / "space.json").read_bytes())
+        spaces.append(Space(title, stem, loaded[run.dataset], run.folder, measured, own, clusters, told))
     with write_section(out, study, rows) as section:
-        report_reading(section, loaded)
-        for name, stem in file_stems(list(datasets)).items():
-            if not (own := [run for run in runs if run.dataset == name]):
-                continue
-            data, measured = loaded[name], rows[rows["dataset"] == name]
-            _embedding(section, name, stem, measured)
-            if (own[0].clusters / "geometry.npz").exists():
-                _first_repeat(section, name, stem, data, own[0])
-            _clusters(section, name, stem, measured, own)
-            pair = GMM_ALL.name, LAND_ALL.name
-            mixtures = measured[measured["method"].isin([*pair, CLASSIFIER])]
-            folders = [run.clusters for run in own]
-            add_mixtures(section, mixtures, folders, data.classes or None, f"{stem}_mixture_", pair)
-
-
-def _embedding(section: SectionWriter, name: str, stem: str, rows: pd.DataFrame) -> None:
-    measures = ["variance explained", "trustworthiness"]
-    table = over_repeats(rows[rows["measure"].isin(measures)], ["method"], measures)
-    section.table(
-        f"{stem}_embedding",
-        table,
-        f"{name}: the VAE's codes beside as many principal components, mean ± SD over repeats. The "
-        "variance is that of the held-out rows, after scaling and any PCA. Trustworthiness is 1 if "
-        "each row's five nearest codes are its nearest rows too, and about 0.5 for random codes.",
-    )
-    shares = table.set_index("method")[measures[0]]
-    section.finding(
-        f"{name}: {rows['d'].iloc[0]} latent dimensions explain {shares['VAE']:.0%} of the held-out "
-        f"variance (PCA: {shares['PCA']:.0%})."
-        + " Most of the data's structure is not in this embedding."
-        * int(shares["VAE"] < 1 / 3)
-    )
-
-
-def _clusters(
-    section: SectionWriter, name: str, stem: str, rows: pd.DataFrame, runs: Sequence[EmbeddingRun]
-) -> None:
-    scores = rows[rows["measure"].str.endswith(" on all rows")]
-    scores = scores.assign(measure=scores["measure"].str.removesuffix(" on all rows"))
-    measures = [m for m in ("clusters", "ARI", "F1") if m in set(scores["measure"])]
-    table = over_repeats(scores, ["method"], measures).set_index("method")
-    found = [dict(np.load(run.clusters / "clusters.npz")) for run in runs]
-    for method in table.index if len(runs) > 1 else ():
-        pairs = combinations([clusters[method] for clusters in found if method in clusters], 2)
-        table.loc[method, STABILITY] = pd.Series(
-            [adjusted_rand_score(*p) for p in pairs], dtype=float
-        ).mean()
-    section.table(
-        f"{stem}_clusters",
-        table.reset_index(),
-        f"{name}: clusters of all rows, mean ± SD over repeats. The adjusted Rand index (ARI) is 1 "
-        "for equal partitions and 0 for unrelated ones. ARI and F1 compare the clusters with the "
-        f"classes, if there are any; the {STABILITY} is the mean ARI of two repeats. "
-        "The GMM and LAND are those of the first repeat.",
-    )
-    ours = table.loc[GEODESIC]
-    text = f"{name}: k-medoids under geodesic distances makes {number(ours['clusters'])} clusters"
-    text += " on average." if ours[f"clusters{SPREAD}"] > 0 else "."
-    if "ARI" in table:
-        text += (
-            f" Their ARI with the classes is {ours['ARI']:.2f}, against "
-            f"{table.loc[STRAIGHT, 'ARI']:.2f} with straight distances and "
-            f"{table.loc[PLAIN, 'ARI']:.2f} for k-means without a VAE."
+        asked = study.settings["clusters"] or study.settings["mixture.components"]
+        section.finding("; ".join(_answer(space, bool(asked)) for space in spaces) + ".")
+        for space in spaces:
+            _findings(section, space)
+        report_reading(section, loaded, [(s.title, note) for s in spaces for note in s.told["notes"]])
+        for space in spaces:
+            _figures(section, space)
+            _tables(section, space)
+            _export(section.local() / space.stem, space)
+            if mixtures := [more.folder for more in space.extras if not more.metric]:
+                names, pair = privacy.class_names(space.data) or None, (GMM_ALL.name, LAND_ALL.name)
+                add_mixtures(section, read_rows(mixtures), mixtures, names, f"{space.stem}_mixture_", pair)
+        section.finding(
+            "Each row's code and cluster, the markers, distances and the fitted model are in "
+            "results/local/own_geometry/."
         )
-    if ours["clusters"] == 1:
-        text = f"{name}: the codes are taken as one cluster; `mixture.components` sets the number."
-    elif STABILITY in table:
-        text += f" Between repeats their ARI is {ours[STABILITY]:.2f}"
-        text += ": they depend on the seed." if ours[STABILITY] < UNSTABLE else "."
-    section.finding(text)
-    for measure, values in rows.groupby("measure")["value"]:
-        if measure == "grid excess":
-            section.finding(
-                f"{name}: distances on the grid differ from the geodesic solver's by at most "
-                f"{values.abs().max():.1%} (each repeat's median over random pairs)."
+
+
+def _exported(run: Run) -> bool:
+    return bool(run.metric) and (run.folder / "geodesics.npz").exists()
+
+
+def _answer(space: Space, asked: bool) -> str:
+    count, rows = space.labels.max() + 1, f"{space.title}: the {len(space.data):,} rows"
+    if asked:
+        return f"{rows} were divided into {count}, as asked"
+    return f"{rows} fall into {count} clusters" if count > 1 else f"{rows} hold no clusters"
+
+
+def _findings(section: SectionWriter, space: Space) -> None:
+    said, value = [], space.measure
+    if not space.labels.any() and not np.isnan(value("neck")):
+        said.append(
+            "No split has both a dip in density and few neighbours across it, so the rows may be "
+            "one population. The plain methods always make clusters, and so does the setting "
+            "`clusters`."
+        )
+    if space.data.y is not None:
+        chosen, given = (max(PLAIN, key=lambda m: value(score, m)) for score in (CHOSEN, GIVEN))
+        said.append(
+            f"Agreement with the classes (adjusted Rand index) is {value(CHOSEN):.2f}, against "
+            f"{value(CHOSEN, chosen):.2f} for the best plain method ({chosen}). Told the number of "
+            f"classes, it is {value(GIVEN):.2f} against {value(GIVEN, given):.2f} ({given})."
+        )
+    if (agreement := value("agreement between starts")) < UNSTABLE:
+        said.append(
+            f"The clusters are faint: other random starts agree with them at only {agreement:.2f}."
+        )
+    said += tracked(pd.DataFrame(space.told["tracks"]))
+    if not np.isnan(share := value("variance explained")):
+        said.append(
+            f"Codes of {value('d'):.0f} dimensions explain {share:.0%} of the scaled features' "
+            f"variance in rows that the VAE was not shown; as many principal components explain "
+            f"{value('variance explained by PCA'):.0%}."
+        )
+    for sentence in said:
+        section.finding(f"{space.title}: {sentence}")
+
+
+def _figures(section: SectionWriter, space: Space) -> None:
+    data, places, classes = space.data, np.load(space.folder / "space.npz")["map"], None
+    if data.y is not None:
+        names = pd.unique(shown := np.array(privacy.class_names(data), object))
+        classes = pd.Series(pd.Categorical(shown[data.y], names), name=data.label)
+    own = [(run.metric, run.folder) for run in space.extras if _exported(run)]
+    stems = file_stems([str(metric) for metric, _ in own])
+    for metric, folder in [(None, space.folder), *own]:
+        found = dict(np.load(folder / "geodesics.npz"))
+        section.figure(
+            f"{space.stem}_latent_space" + (f"_{stems[metric]}" if metric else ""),
+            figures.latent_space(places, space.labels, None if metric else classes, found),
+            f"{space.title}: "
+            + (
+                "the codes. Dark ground is costly to cross. "
+                if "grid" in found
+                else "a map that keeps neighbours together; sizes and distances in it mean nothing. "
             )
-        elif measure == "unconverged pairs":
-            section.finding(f"{name}: {values.mean():.1%} of the distances did not converge.")
-
-
-def _first_repeat(
-    section: SectionWriter, name: str, stem: str, data: Data, run: EmbeddingRun
-) -> None:
-    everything, found = np.load(run.embedding / "all.npz"), np.load(run.clusters / "geometry.npz")
-    codes, clusters = everything["codes"], dict(np.load(run.clusters / "clusters.npz"))
-    section.figure(
-        f"{stem}_latent_space",
-        figures.latent_space(codes, data, found),
-        f"{name}: the first repeat's codes, with geodesics between the clusters' medoids (stars) "
-        "and between random rows. A dotted curve did not converge. "
-        + ("Dark ground is costly to cross." if "grid" in found else "Two of the axes are shown."),
-        headline=True,
-    )
-    section.figure(
-        f"{stem}_clusters",
-        figures.clusters(codes, clusters),
-        f"{name}: the same codes, as each method clusters them.",
-        headline=True,
-    )
-    if data.kind == "table" and clusters[GEODESIC].any():
-        section.table(
-            f"{stem}_features",
-            _telling_features(data, clusters[GEODESIC]),
-            f"{name}: the features that differ most between the first repeat's geodesic clusters, "
-            "with each cluster's mean. The clusters were made from them, so this is no test.",
+            + f"The curves are shortest paths under the {metric or 'conformal'} metric, between "
+            + ("the centres of neighbouring clusters." if space.labels.any() else "random rows.")
+            + " A dotted one did not converge." * (not found["converged"].all()),
+            headline=not metric,
         )
-    (folder := section.local() / stem).mkdir()
-    names, rows = np.array(data.names, object), found["rows"]
+    section.figure(
+        f"{space.stem}_clusters",
+        figures.clusters(places, space.clusters),
+        f"{space.title}: the same rows, as each method clusters them. A cluster has the colour of "
+        "the one in the first panel that it overlaps most.",
+    )
+    if data.kind != "table" and len(large := space.shareable[:PICTURED]) > 1:
+        means = np.stack([data.x[space.labels == cluster].mean(0) for cluster in large])
+        section.figure(
+            f"{space.stem}_means",
+            picture_strips({"mean": means}),
+            f"{space.title}: the mean sample of the clusters {', '.join(map(str, large))}.",
+        )
+
+
+def _tables(section: SectionWriter, space: Space) -> None:
+    measures = [m for m in ("clusters", "ARI with ours", CHOSEN, GIVEN) if m in set(space.rows["measure"])]
+    scores = space.rows[space.rows["measure"].isin(measures)]
+    table, repeats = over_repeats(scores, ["method"], measures), scores["seed"].nunique()
+    section.table(
+        f"{space.stem}_clusters",
+        table if repeats > 1 else table.drop(columns=[m + SPREAD for m in measures]),
+        f"{space.title}: clusters of all rows"
+        + f", mean ± SD over {repeats} repeats" * (repeats > 1)
+        + f". {OURS} is ours, here a {space.told['method']}. Unless `clusters` is set, the plain "
+        "methods choose their number by silhouette, and k-medoids takes ours. The adjusted Rand "
+        "index (ARI) is 1 for equal partitions and 0 for unrelated ones.",
+    )
+    if not space.labels.any() or not len(large := space.shareable):
+        return
+    data, left = space.data, space.labels.max() + 1 - len(large)
+    hidden = f" {left} more, of under {privacy.FEWEST} independent rows, are only in the local files."
+    if data.y is not None:
+        cells = space.labels * len(data.classes) + data.y
+        size = (space.labels.max() + 1) * len(data.classes)
+        counts = np.bincount(cells, minlength=size)
+        counts = np.where(privacy.large_enough(cells, data.groups, size) | (counts == 0), counts, np.nan)
+        table = pd.DataFrame(counts.reshape(-1, len(data.classes))[large], columns=privacy.class_names(data))
+        section.table(
+            f"{space.stem}_by_class",
+            joined(pd.DataFrame({"cluster": large}), table),
+            f"{space.title}: each cluster's rows by class. A dash stands for one to "
+            f"{privacy.FEWEST - 1} independent rows." + hidden * (left > 0),
+        )
+    if len(markers := _shared_markers(space)):
+        section.table(
+            f"{space.stem}_markers",
+            markers,
+            f"{space.title}: the features that set each cluster apart. The effect is the difference "
+            "from the other rows' mean, in standard deviations. Means of counts are of log(1 + count) "
+            "at the median depth. The clusters were made from these features, so this is no test."
+            + hidden * (left > 0),
+        )
+
+
+def _shared_markers(space: Space) -> pd.DataFrame:
+    """Those whose mean, and the mean that it is compared with, each have enough rows behind them."""
+    data, markers = space.data, pd.DataFrame(space.told["markers"]).groupby("cluster").head(MARKERS)
+    if markers.empty:
+        return markers
+    places = {name: place for place, name in enumerate(data.features)}
+    columns = markers["feature"].map(places).to_numpy()
+    known, enough = ~np.isnan(dense(data.x[:, columns])), []
+    for cluster, rows in zip(markers["cluster"], known.T, strict=True):
+        sides = (space.labels[rows] == cluster).astype(int)
+        enough.append(privacy.large_enough(sides, data.groups[rows], 2).all())
+    markers.insert(1, "rows", np.bincount(space.labels)[markers["cluster"]])
+    named = markers.assign(feature=np.array(privacy.feature_names(data), object)[columns])
+    return named[enough].drop(columns="mean elsewhere")
+
+
+def _export(folder: Path, space: Space) -> None:
+    shutil.copytree(space.folder / "model", folder / "model")
+    data, arrays = space.data, np.load(space.folder / "space.npz")
+    found, names = np.load(space.folder / "geodesics.npz"), np.array(data.names, object)
     first = [pd.DataFrame({"row": names})]
     first += [pd.DataFrame({data.label: data.labels})] if data.y is not None else []
-    axes = pd.DataFrame(codes, columns=[f"z{axis + 1}" for axis in range(codes.shape[1])])
-    split = pd.DataFrame({"split": np.where(everything["held_out"], "held out", "train")})
+    axes = pd.DataFrame(arrays["codes"]).rename(columns=lambda axis: f"z{axis + 1}")
+    axes[["map x", "map y"]] = arrays["map"]
+    split = pd.DataFrame({"split": np.where(arrays["held_out"], "held out", "train")})
     write_csv(joined(*first, split, axes), folder / "codes.csv")
-    marks = {"medoid": found["medoids"], "measured": rows}
-    marked = pd.DataFrame({key: np.isin(range(len(data)), value) for key, value in marks.items()})
-    write_csv(joined(*first, pd.DataFrame(clusters) + 1, marked), folder / "clusters.csv")
-    matrix = pd.DataFrame(found["distances"].astype(np.float32), columns=names[rows])
-    write_csv(joined(pd.DataFrame({"": names[rows]}), matrix), folder / "distances.csv")
-    _export_geodesics(folder, data, Inputs.load(run.embedding), found)
-    shutil.copytree(run.embedding, folder / "model", ignore=shutil.ignore_patterns(*_INTERNAL))
-    part = (
-        f", distances among {len(rows):,} random rows" if len(rows) < len(data) else ", distances"
-    )
-    section.finding(f"{name}: codes{part} and clusters are in results/local/own_geometry/{stem}/.")
-
-
-def _telling_features(data: Data, clusters: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(data.x)
-    groups = table.groupby(clusters + 1)
-    shares = (groups.transform("mean").where(table.notna()).var() / table.var()).nlargest(SHOWN)
-    means = groups.mean()[shares.index].T.add_prefix("cluster ")
-    named = {"feature": np.array(data.features)[shares.index], "share of variance": shares}
-    return pd.DataFrame(named).join(means).dropna(subset="share of variance")
-
-
-def _export_geodesics(folder: Path, data: Data, inputs: Inputs, found: Arrays) -> None:
-    """What the decoder makes of the points along each drawn geodesic, in the user's units."""
-    decoded, ends = found["decoded"][:, ::STEP], np.array(data.names, object)[found["ends"]]
-    paths, stops = decoded.shape[:2]
-    x = inputs.inverse_transform(decoded.reshape(paths * stops, -1))
-    if data.kind != "table":
-        strips = dict(zip((f"{a} → {b}" for a, b in ends), np.split(x, paths), strict=True))
+    marks = {"centre": arrays["centres"], "measured": found["measured"]}
+    marked = pd.DataFrame({key: np.isin(range(len(data)), rows) for key, rows in marks.items()})
+    write_csv(joined(*first, space.clusters, marked), folder / "clusters.csv")
+    write_csv(pd.DataFrame(space.told["markers"]), folder / "markers.csv")
+    write_csv(pd.DataFrame(space.told["tracks"]), folder / "nuisances.csv")
+    if data.y is not None:
+        table = pd.crosstab(pd.Series(space.labels, name="cluster"), pd.Series(data.labels))
+        write_csv(table.reset_index(allow_duplicates=True), folder / "by_class.csv")
+    for name in ("distances.csv", "geodesics.csv"):
+        if (space.folder / name).exists():
+            shutil.copyfile(space.folder / name, folder / name)
+    own = {str(run.metric): run.folder for run in space.extras if _exported(run)}
+    for metric, stem in file_stems(list(own)).items():
+        shutil.copyfile(own[metric] / "distances.csv", folder / f"distances_{stem}.csv")
+    if (space.folder / "decoded.npy").exists():
+        titles = (f"{a} → {b}" for a, b in names[found["ends"]])
+        strips = dict(zip(titles, np.load(space.folder / "decoded.npy"), strict=True))
         picture_strips(strips).savefig(folder / "geodesics.png", dpi=130)
-        return
-    place = {
-        "from": ends[:, 0].repeat(stops),
-        "to": ends[:, 1].repeat(stops),
-        "converged": found["converged"].repeat(stops),
-        "share of the way": np.tile(np.linspace(0, 1, stops).round(2), paths),
-    }
-    write_csv(joined(pd.DataFrame(place), as_table(x, data)), folder / "geodesics.csv")

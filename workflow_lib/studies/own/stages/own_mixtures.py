@@ -1,0 +1,28 @@
+"""A LAND mixture beside a GMM, on the codes of a user's data set."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from workflow_lib.analysis.estimator import LatentGeometry
+from workflow_lib.data.own.data import Data
+from workflow_lib.data.splits import Samples
+from workflow_lib.evaluation.rows import Rows
+from workflow_lib.models.latent_space import LatentSpace
+from workflow_lib.settings import Context
+from workflow_lib.studies.land.mixtures import compare
+from workflow_lib.studies.land.settings import GMM_ALL, LAND_ALL, MixtureSettings
+
+
+def main(
+    out: Path, data: Path, fit: Path, settings: MixtureSettings, drawn: bool, context: Context
+) -> None:
+    own, fitted, rows = Data.load(data), LatentGeometry.load(fit / "model"), Rows(context)
+    found, y = fitted.fit_, np.zeros(len(own), int) if own.y is None else own.y
+    space = replace(LatentSpace.load(fit / "model", torch.float32), labels=y[found.shown])
+    test = Samples(found.points, y).take(found.held_out)
+    settings = settings.model_copy(update={"components": settings.components or fitted.n_clusters_})
+    compare(out, rows, space, test, [GMM_ALL, LAND_ALL], settings, int(context["seed"]), drawn)
+    rows.save(out)
