@@ -9,7 +9,15 @@ if TYPE_CHECKING:
     from workflow_lib.augmentation.comparison import compare_augmentation
     from workflow_lib.data import DataError, DataWarning, load
 
-__all__ = ["DataError", "DataWarning", "LatentGeometry", "compare_augmentation", "geometry", "load", "models"]
+__all__ = [
+    "DataError",
+    "DataWarning",
+    "LatentGeometry",
+    "compare_augmentation",
+    "geometry",
+    "load",
+    "models",
+]
 
 _HOMES = {
     "DataError": "workflow_lib.data",

@@ -13,7 +13,9 @@ from pydantic import Field, field_validator, model_validator
 
 from workflow_lib.settings import Settings
 
-Kind = Literal["metric", "solver", "prior", "model", "sampler", "classifier", "generator", "encoder", "codes"]
+Kind = Literal[
+    "metric", "solver", "prior", "model", "sampler", "classifier", "generator", "encoder", "codes"
+]
 
 
 class MethodError(Exception):

@@ -21,7 +21,7 @@ REFERENCES = ROOT / RESULTS / "reference"
 # The report's order. A study that is not named here comes last.
 ORDER = """geodesics solvers priors surfaces land cortex molecules ica ica_digits ica_groups family
 rhvae augmentation augmentation_robustness augmentation_verdict clustering mri mri_oasis
-mri_depression mri_sex own_geometry
+mri_depression mri_sex own_geometry own_panel
 own_augmentation speed speed_gpu rhvae_speed family_speed""".split()  # noqa: SIM905
 
 

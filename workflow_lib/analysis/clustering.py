@@ -14,7 +14,14 @@ from sklearn.metrics import adjusted_rand_score
 
 from workflow_lib.analysis.gaps import Gap, measure_gap
 from workflow_lib.analysis.gaussians import gaussian_clusters
-from workflow_lib.analysis.graph import links, neighbour_graph, normalised_cut, pieces, refined
+from workflow_lib.analysis.graph import (
+    islands,
+    links,
+    neighbour_graph,
+    normalised_cut,
+    pieces,
+    refined,
+)
 
 GRAPH, MIXTURE = "graph cut", "Gaussian mixture"
 PIECES, MOST_PIECES, ROWS_A_PIECE = 36, 288, 10
@@ -22,6 +29,7 @@ TREES, TREE_ROWS = 5, 50_000  # at most so many trees, with about so many rows i
 WIDEST_NECK = 0.8
 NECK_SLACK = 0.3  # a neck so much wider than the data's typical one parts subtypes, not clusters
 CUT_EXCESS = 2.0  # clusters that cut more times the edges than the best ones are no candidate
+FEW_EDGES = 0.01  # of a cluster's; a mixture may always cut so many more
 LATTICE = 30  # a column with no more values than this, each repeated, counts as discrete
 
 
@@ -63,7 +71,18 @@ def find_clusters(
         return replace(sharp, gaps=spread.gaps)
     if count == 1 or len(x) < 3:
         return Clustering(np.arange(len(x)) % (count or 1), GRAPH)
-    graph = neighbour_graph(x) if graph is None else graph
+    if (apart := islands(x)).any() and apart.max() < (count or np.inf):
+        found = _cut(x[apart == 0], count and count - apart.max(), None, seed)
+        labels = -apart
+        labels[apart == 0] = found.labels
+        return replace(found, labels=by_size(labels), gaps=found.gaps * int(found.labels.any()))
+    return _cut(x, count, graph, seed)
+
+
+def _cut(x: np.ndarray, count: int | None, graph: sparse.csr_array | None, seed: int) -> Clustering:
+    if count == 1:
+        return Clustering(np.zeros(len(x), int), GRAPH)
+    graph, rng = neighbour_graph(x) if graph is None else graph, np.random.default_rng(seed)
     trees = range(int(np.clip(TREE_ROWS // len(x), 1, TREES)))
     if count is None:
         runs = [_with_gaps(x, graph, rng) for _ in trees]
@@ -71,7 +90,7 @@ def find_clusters(
         runs = [Clustering(labels, GRAPH) for labels in _levels(x, graph, count, len(trees), rng)]
     found = _most_typical(runs)
     labels = gaussian_clusters(x, found.labels, seed) if found.labels.any() else None
-    allowed = CUT_EXCESS * normalised_cut(graph, found.labels)
+    allowed = CUT_EXCESS * normalised_cut(graph, found.labels) + FEW_EDGES
     if labels is not None and normalised_cut(graph, labels) < allowed:
         found = replace(found, labels=labels, method=MIXTURE)
     return replace(found, labels=by_size(found.labels))
@@ -112,7 +131,9 @@ def _levels(
         levels = (labels for labels, *_ in _merges(graph, start, rng) if labels.max() < count)
         found.append(refined(graph, next(levels, start), rng))
     cuts = np.array([normalised_cut(graph, labels) for labels in found])
-    return [labels for labels, cut in zip(found, cuts, strict=True) if cut <= CUT_EXCESS * cuts.min()]
+    return [
+        labels for labels, cut in zip(found, cuts, strict=True) if cut <= CUT_EXCESS * cuts.min()
+    ]
 
 
 def _with_gaps(

@@ -50,7 +50,9 @@ def normalised(x: Matrix, depth: float) -> Matrix:
         return x
     values = x.data if sparse.issparse(x) else x
     if not (values >= 0).all():
-        raise ValueError("counts cannot be negative or missing; if these are no counts, set `counts`")
+        raise ValueError(
+            "counts cannot be negative or missing; if these are no counts, set `counts`"
+        )
     factors = (depth / np.maximum(totals(x), 1e-12)).astype(np.float32)
     if not sparse.issparse(x):
         return np.log1p(x * factors[:, None], dtype=np.float32)
@@ -86,7 +88,12 @@ class VariableColumns:
             for similar in np.array_split(varying[means[varying].argsort()], TREND_BINS):
                 excess[similar] -= np.median(excess[similar])
         used = varying[(-excess[varying]).argsort(kind="stable")[:GENES]]
-        return cls(np.array(depth), np.sort(used), means, np.array(variances[used].sum() / (variances.sum() or 1)))
+        return cls(
+            np.array(depth),
+            np.sort(used),
+            means,
+            np.array(variances[used].sum() / (variances.sum() or 1)),
+        )
 
     def transform(self, x: Matrix) -> np.ndarray:
         """Float32 (n, used columns)."""

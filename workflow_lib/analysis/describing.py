@@ -38,7 +38,9 @@ def markers(x: Matrix, features: Sequence[str], labels: np.ndarray, depth: float
     with np.errstate(all="ignore"):
         inside, others = sums / known, known.sum(0) - known
         outside = (sums.sum(0) - sums) / others
-        spread = (squares / known - inside**2 + (squares.sum(0) - squares) / others - outside**2) / 2
+        spread = (
+            squares / known - inside**2 + (squares.sum(0) - squares) / others - outside**2
+        ) / 2
         floor = 0.01 * (inside - outside) ** 2 + 1e-12 * inside**2  # for a feature without spread
         effects = np.nan_to_num((inside - outside) / np.sqrt(np.fmax(spread, floor)))
     strengths = effects if depth else np.abs(effects)
@@ -46,7 +48,9 @@ def markers(x: Matrix, features: Sequence[str], labels: np.ndarray, depth: float
     places = np.arange(len(best)).repeat(best.shape[1]), best.ravel()
     names = np.array(features, object)[places[1]]
     table = places[0], names, effects[places], inside[places], outside[places]
-    return pd.DataFrame(dict(zip(COLUMNS, table, strict=True)))[strengths[places] > 0].reset_index(drop=True)
+    return pd.DataFrame(dict(zip(COLUMNS, table, strict=True)))[strengths[places] > 0].reset_index(
+        drop=True
+    )
 
 
 def as_modelled(values: np.ndarray, name: str, x: Matrix, depth: float) -> pd.Series:
@@ -57,7 +61,9 @@ def as_modelled(values: np.ndarray, name: str, x: Matrix, depth: float) -> pd.Se
     return pd.Series(np.log1p(values * depth / sums), name=f"log(1 + {name})")
 
 
-def nuisances(x: Matrix, groups: np.ndarray, counts: bool) -> dict[str, np.ndarray | pd.Categorical]:
+def nuisances(
+    x: Matrix, groups: np.ndarray, counts: bool
+) -> dict[str, np.ndarray | pd.Categorical]:
     """What a user seldom wants an axis to stand for."""
     found: dict[str, np.ndarray | pd.Categorical] = {}
     if counts:

@@ -20,7 +20,9 @@ def _literal(text: object) -> str:
     return re.sub("^_", " _", str(text)[:40].replace("$", r"\$"))
 
 
-def draw_map(axes: Axes, points: np.ndarray, colour: Any, title: str = "", key: bool = True, size: float = 1) -> None:
+def draw_map(
+    axes: Axes, points: np.ndarray, colour: Any, title: str = "", key: bool = True, size: float = 1
+) -> None:
     """`points` (n, 2), coloured by numbers or by categories (n,); `key` adds a legend or a bar."""
     values = pd.Series(colour).reset_index(drop=True)
     if len(values) != len(points):
@@ -48,7 +50,9 @@ def draw_map(axes: Axes, points: np.ndarray, colour: Any, title: str = "", key: 
             for k in range(len(names))
         ]
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + (len(names) > 14)}
-        axes.legend(marks, list(map(_literal, names)), title=_literal(title), frameon=False, **place)
+        axes.legend(
+            marks, list(map(_literal, names)), title=_literal(title), frameon=False, **place
+        )
 
 
 def name_places(axes: Axes, points: np.ndarray, names: np.ndarray) -> None:

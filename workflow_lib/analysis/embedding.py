@@ -169,14 +169,18 @@ def _applied(function: Callable[[Tensor], Any], x: np.ndarray, role: str) -> np.
                 f"`{role}` must return a tensor or an array with one row for each that it is "
                 f"given, not {type(output).__name__} {tuple(getattr(output, 'shape', ()))}"
             )
-        return np.array(output.cpu().double().numpy() if isinstance(output, Tensor) else output, float)
+        return np.array(
+            output.cpu().double().numpy() if isinstance(output, Tensor) else output, float
+        )
 
     like = _like(function)
     with _evaluating([part for module in _named_modules(function) for part in module.modules()]):
         values = np.concatenate([call(x[i : i + USER_BATCH]) for i in range(0, len(x), USER_BATCH)])
         again = call(x[:USER_BATCH])
     if not np.isfinite(values).all():
-        raise ValueError(f"`{role}` gave values that are not finite; are some of its inputs missing?")
+        raise ValueError(
+            f"`{role}` gave values that are not finite; are some of its inputs missing?"
+        )
     if not np.allclose(again, values[:USER_BATCH], 1e-3, 1e-3 * values.std()):
         raise ValueError(f"`{role}` is random; return the mean instead of a sample")
     return values

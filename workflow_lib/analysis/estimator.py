@@ -114,7 +114,9 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
     centres_: np.ndarray = _fitted("centres", "The row nearest to each cluster's mean.")
     held_out_: np.ndarray = _fitted("held_out", "A mask of the rows that the VAE was not shown.")
     method_: str = _fitted("method", "The method that was chosen for the clusters.")
-    measures_: dict[str, float] = _fitted("measures", "Variance explained, and the clusters' tests.")
+    measures_: dict[str, float] = _fitted(
+        "measures", "Variance explained, and the clusters' tests."
+    )
     markers_: pd.DataFrame = _fitted("markers", "The features that set each cluster apart.")
     nuisances_: pd.DataFrame = _fitted("nuisances", "How far each axis tracks each nuisance.")
     notes_: list[str] = _fitted("notes", "Every transform, and what to know of the result.")
@@ -191,7 +193,9 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Samples in the user's units, for codes (n, d) or one code (d,)."""
-        if (z := _codes(np.atleast_2d(X) if np.ndim(X) == 1 else X)).shape[1:] != self.codes_[0].shape:
+        if (z := _codes(np.atleast_2d(X) if np.ndim(X) == 1 else X)).shape[1:] != self.codes_[
+            0
+        ].shape:
             raise ValueError(f"codes have {self.codes_.shape[1]} dimensions, not {z.shape[1]}")
         samples = self.model_.decode(z)
         return samples[0] if np.ndim(X) == 1 else samples
@@ -209,7 +213,9 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
             built[name] = self.model_.metric(name, torch.tensor(self.codes_))
         return built[name]
 
-    def path(self, a: Any, b: Any, steps: int = 11, metric: MetricLike = "conformal") -> GeodesicPath:
+    def path(
+        self, a: Any, b: Any, steps: int = 11, metric: MetricLike = "conformal"
+    ) -> GeodesicPath:
         """The geodesic from `a` to `b`: each a row's number, a row's name, or a code (d,)."""
         ends = [self.codes_[self._rows([end])] if np.ndim(end) == 0 else end for end in (a, b)]
         start, end = (torch.tensor(_codes(np.reshape(np.asarray(z), (1, -1)))) for z in ends)
@@ -239,7 +245,9 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         options = {"codes": self._guides(), "tolerance": TOLERANCE}
         return geometry.pairwise_distances(self.metric(metric), codes[chosen], **options)[0].numpy()
 
-    def medoid_clusters(self, count: int | None = None, metric: MetricLike = "conformal") -> np.ndarray:
+    def medoid_clusters(
+        self, count: int | None = None, metric: MetricLike = "conformal"
+    ) -> np.ndarray:
         """Each row's cluster (n,) by k-medoids under a metric: `count` of them, or as many as found.
 
         Up to 1,000 rows are measured along the graph, and the others follow their nearest codes.
@@ -295,7 +303,9 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
     def by_class(self, classes: Any) -> pd.DataFrame:
         """How many rows of each class, a vector or a column's name, lie in each cluster."""
         values = self._values(classes)
-        return pd.crosstab(self.labels_, values, rownames=["cluster"], colnames=[values.name or "class"])
+        return pd.crosstab(
+            self.labels_, values, rownames=["cluster"], colnames=[values.name or "class"]
+        )
 
     def tracks(self, *columns: str, **vectors: Any) -> pd.DataFrame:
         """The share R² of each axis that each named column or vector explains, largest first."""
@@ -399,11 +409,15 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         """One value for each fitted row: the given ones, or those of a name in the fitted data."""
         if not isinstance(what, str):
             if len(values := pd.Series(what).reset_index(drop=True)) != len(self.labels_):
-                raise ValueError(f"{len(values):,} values were given for {len(self.labels_):,} rows")
+                raise ValueError(
+                    f"{len(values):,} values were given for {len(self.labels_):,} rows"
+                )
             return values
         data, table = self._found.data, getattr(self._found.source, "obs", self._found.source)
         if data is None:
-            raise ValueError(f"a saved space keeps no data: give the values of {what!r} as a vector")
+            raise ValueError(
+                f"a saved space keeps no data: give the values of {what!r} as a vector"
+            )
         if isinstance(table, pd.DataFrame) and what in table:
             return self._values(table[what])
         if data.y is not None and what == data.label:

@@ -90,7 +90,9 @@ class Fit:
         self.graph, self.held_out = neighbour_graph(known), np.zeros(len(self.codes), bool)
         found, plane = self.clustered(count), self.codes.shape[1] == 2
         self.labels, self.method = found.labels, found.method
-        self.places = self.codes if plane else self._spread(layout(known, self.graph, rng), averaged)
+        self.places = (
+            self.codes if plane else self._spread(layout(known, self.graph, rng), averaged)
+        )
         if self.labels.any():
             self.measures[STABILITY] = found.agreement
         if found.gaps:
@@ -162,7 +164,9 @@ def fit_codes(
     fit.notes = [*data.notes, "The given model's codes were clustered as they are."]
     if are_counts(data.x) if counts is None else counts:
         fit.depth = median_depth(data.x)
-        fit.notes.append("Markers compare log(1 + count), with each row scaled to the median total.")
+        fit.notes.append(
+            "Markers compare log(1 + count), with each row scaled to the median total."
+        )
     fit.arrange(count)
     fit.describe(data)
     return fit

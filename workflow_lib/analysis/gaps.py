@@ -7,11 +7,15 @@ import numpy as np
 from scipy import sparse
 
 NULL_DRAWS, NULL_ROWS = 1999, 400
-BINS, REACH = 80, 0.5  # of the histogram; it ends this far beyond the two centres, which are 1 apart
+BINS, REACH = (
+    80,
+    0.5,
+)  # of the histogram; it ends this far beyond the two centres, which are 1 apart
 WINDOWS = (10, 16, 24)  # in bins
 SMOOTHING_STEPS = 30
 RIDGE = 0.1  # of the mean variance within the sets
 DIP, DIP_MARGIN = 3.0, 0.7  # standard errors; about one flat density in twenty dips deeper
+CLOSE, STRETCH, MEASURED_EDGES = 0.55, 1.1, 2000
 NECK_MARGIN, MANY_MISSING = 0.15, 6.0
 CLOSED = 0.1  # so thin a neck needs no dip: the gap between two rings lies along no line
 
@@ -50,7 +54,8 @@ def measure_gap(x: np.ndarray, graph: sparse.csr_array, side: np.ndarray) -> Gap
     counts = np.histogram(_positions(x.astype(float), side), BINS, (-REACH, 1 + REACH))[0]
     border, widest = _cuts(graph, side)
     missing = (widest - border) / np.sqrt(graph.sum() * rows / len(side) + 1)
-    return Gap(border / (widest or 1.0), float(_dips(counts[None])[0]), rows, float(missing))
+    dip = 0.0 if border and _only_bends(x, graph, side) else float(_dips(counts[None])[0])
+    return Gap(border / (widest or 1.0), dip, rows, float(missing))
 
 
 def _cuts(graph: sparse.csr_array, side: np.ndarray) -> tuple[float, float]:
@@ -63,6 +68,22 @@ def _cuts(graph: sparse.csr_array, side: np.ndarray) -> tuple[float, float]:
     opened = edges.data * np.sign(rank[edges.col] - rank[edges.row])
     cuts, middle = np.bincount(rank[edges.row], opened, len(side)).cumsum(), (~side).sum()
     return border, max(float(min(cuts[:middle].max(), cuts[middle - 1 :].max())), border)
+
+
+def _only_bends(x: np.ndarray, graph: sparse.csr_array, side: np.ndarray) -> bool:
+    """Whether the rows may follow one curve, which any straight line sees as crowded at its ends.
+
+    Where neighbours are close, for the distance between the sets, a gap stretches the edges across.
+    """
+    starts, ends = graph.nonzero()
+    lengths = []
+    for sets in range(3):  # of an edge's ends, so many are on `side`
+        edges = np.flatnonzero(side[starts].astype(int) + side[ends] == sets)
+        edges = edges[:: 1 + len(edges) // MEASURED_EDGES]
+        gaps = np.linalg.norm(x[starts[edges]] - x[ends[edges]], axis=1)
+        lengths.append(np.median(gaps) if len(edges) else np.inf)
+    within, apart = max(lengths[::2]), np.linalg.norm(x[side].mean(0) - x[~side].mean(0))
+    return bool(within < CLOSE * apart and lengths[1] < STRETCH * within)
 
 
 def _positions(x: np.ndarray, side: np.ndarray) -> np.ndarray:

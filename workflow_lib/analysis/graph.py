@@ -1,6 +1,7 @@
 """The neighbour graph of some rows, and the moves that cut it into parts with few edges between."""
 
 import math
+from collections import Counter
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,8 @@ from sklearn.neighbors import NearestNeighbors
 
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 5, 15
 CANDIDATES = 3  # times as many rows are ranked again by local scale
+MOAT = 2.0  # the nearest row outside an island is so many times as far as any inside
+ISLAND_ROWS = 20_000  # among more rows, no islands are sought
 WALKS, WALK_STEPS = 48, 12
 
 
@@ -33,6 +36,24 @@ def neighbour_graph(x: np.ndarray) -> sparse.csr_array:
         (np.ones(ends.size, np.float32), (starts, ends.ravel())), (len(x), len(x))
     )
     return edges + edges.T
+
+
+def islands(x: np.ndarray) -> np.ndarray:
+    """Labels (n,) from 1 for sets of 5 to 15 rows far from all others; 0 for the rest.
+
+    Such a set is too small for the graph, where each of its rows needs neighbours outside it.
+    """
+    labels = np.zeros(len(x), int)
+    if not 4 * MOST_NEIGHBOURS <= len(x) <= ISLAND_ROWS:
+        return labels
+    gaps, near = NearestNeighbors(n_neighbors=MOST_NEIGHBOURS + 1).fit(x).kneighbors(x)
+    far = np.maximum(MOAT * gaps[:, :-1], (MOAT + 1) * np.median(gaps[:, -1]))
+    rows, last = np.nonzero(gaps[:, 1:] > far)
+    seen = Counter(frozenset(near[row, : k + 1]) for row, k in zip(rows, last, strict=True))
+    for members, witnesses in seen.items():
+        if 2 * witnesses > len(members) >= FEWEST_NEIGHBOURS and not labels[list(members)].any():
+            labels[list(members)] = labels.max() + 1
+    return labels if (labels > 0).mean() <= 1 / 4 else 0 * labels
 
 
 def membership(labels: np.ndarray) -> sparse.csr_array:

@@ -7,7 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 from workflow_lib.analysis.graph import neighbour_graph
 
 DRAWN_ROWS = 5000  # are laid out; the others are placed among them
-EPOCHS, REPELLED, STEP = 120, 3, 0.5
+STEPS, REPELLED, RATE = 1200, 3, 0.5
 VOTERS = 10
 
 
@@ -27,7 +27,7 @@ def layout(x: np.ndarray, graph: sparse.csr_array, rng: np.random.Generator) -> 
     slots = graph.indices.repeat(graph.data.astype(int))  # each row's neighbours, by weight
     degrees = graph.sum(1).astype(int)
     firsts = degrees.cumsum() - degrees
-    for rate in np.linspace(STEP, 0, 10 * EPOCHS, endpoint=False, dtype=np.float32):
+    for rate in np.linspace(RATE, 0, STEPS, endpoint=False, dtype=np.float32):
         pull = points[slots[firsts + (rng.random(len(x)) * degrees).astype(int)]] - points
         push = points - points[rng.integers(len(x), size=(REPELLED, len(x)))]
         squares = push.real**2 + push.imag**2

@@ -9,9 +9,14 @@ class EmbeddingSettings(Settings):
     """A VAE with an energy-based prior. Its sizes are counted so that they suit any data."""
 
     latent_dim: int | None = Field(
-        None, ge=2, le=32, description="Dimension d of the codes; null for 2 to 10, as the data need"
+        None,
+        ge=2,
+        le=32,
+        description="Dimension d of the codes; null for 2 to 10, as the data need",
     )
-    held_out: float = Field(0.2, gt=0, le=0.5, description="Share of the rows that the VAE is not shown")
+    held_out: float = Field(
+        0.2, gt=0, le=0.5, description="Share of the rows that the VAE is not shown"
+    )
     components: int = Field(50, ge=5, description="More features are reduced to this many by PCA")
     hidden: tuple[PositiveInt, ...] = Field(
         (64, 64), min_length=1, description="Widths of the tanh layers"

@@ -48,12 +48,16 @@ def _has_only_subset(root: Path | None) -> bool:
     return (root / "cortex" / _PART).is_file() and not (root / "cortex" / _TABLE).is_file()
 
 
-def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
+def cortex_table(setup: Setup) -> Job | Path:
     subset = _has_only_subset(setup.config.data_dir)
+    return setup.files("cortex", SUBSET if subset else WHOLE)["table"]
+
+
+def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
     cells = Job(
         "prepare_cortex",
         "cortex",
-        table=setup.files("cortex", SUBSET if subset else WHOLE)["table"],
+        table=cortex_table(setup),
         genes=settings.genes,
         log_counts=settings.log_counts,
     )

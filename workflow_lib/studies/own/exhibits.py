@@ -33,7 +33,9 @@ def file_stems(names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def report_reading(section: SectionWriter, datasets: Mapping[str, Data], more: Sequence[tuple[str, str]] = ()) -> None:
+def report_reading(
+    section: SectionWriter, datasets: Mapping[str, Data], more: Sequence[tuple[str, str]] = ()
+) -> None:
     """How each data set was read: nothing is left out or guessed unnoticed.
 
     `more` are further notes that may be shared, each after its data set's name.
@@ -110,10 +112,12 @@ def draw_classes(
         axes.figure.legend(dots, names, title=literal(legend[:40]), loc="outside right upper")
 
 
-def picture_strips(strips: Mapping[str, np.ndarray]) -> Figure:
-    """Named rows of images; of volumes, their middle axial slices with the front at the top."""
+def picture_strips(strips: Mapping[str, np.ndarray], colour: bool = False) -> Figure:
+    """Named rows of images, in grey; of volumes, their middle axial slices with the front at the top."""
     shown = np.stack(list(strips.values()))
-    if shown.ndim == 5:
+    if colour:
+        shown = shown.mean(-1)
+    elif shown.ndim == 5:
         shown = np.rot90(shown[..., shown.shape[-1] // 2], axes=(2, 3))
     low, high = np.quantile(shown, [0.001, 0.999])
     figure, ((axes,),) = panels(1, 1, 3.5 + 0.7 * shown.shape[1], 0.7 * len(shown))

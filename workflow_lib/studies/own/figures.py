@@ -41,7 +41,9 @@ def clusters(places: np.ndarray, found: pd.DataFrame) -> Figure:
         overlaps = np.bincount(labels * count + first, minlength=count**2).reshape(count, count)
         colours = linear_sum_assignment(overlaps, maximize=True)[1]
         draw_map(panel, places, pd.Categorical(colours[labels], range(count)), key=False, size=0.3)
-        panel.set_title(f"{literal(method)}\n{labels.nunique()} clusters".removesuffix("s" * (not labels.any())))
+        panel.set_title(
+            f"{literal(method)}\n{labels.nunique()} clusters".removesuffix("s" * (not labels.any()))
+        )
     return figure
 
 

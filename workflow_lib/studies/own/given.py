@@ -22,13 +22,17 @@ def load_codes(file: Path, data: Data) -> np.ndarray:
     """The codes (n, d) of `data`'s rows: by name if both sides name their rows, else by position."""
     codes = as_data(file, groups=False)
     if codes.kind != "table" or any(column.levels for column in codes.columns):
-        raise DataError(f"{file.name} must hold only numbers, a row a sample, and perhaps the rows' names")
+        raise DataError(
+            f"{file.name} must hold only numbers, a row a sample, and perhaps the rows' names"
+        )
     values, places = dense(codes.x), {name: row for row, name in enumerate(codes.names)}
     if not np.isfinite(values).all():
         raise DataError(f"{file.name} has missing values")
     if _named(codes) and _named(data):
         if lacking := sum(name not in places for name in data.names):
-            raise DataError(f"{file.name} names its rows, but lacks {lacking:,} of the data's names")
+            raise DataError(
+                f"{file.name} names its rows, but lacks {lacking:,} of the data's names"
+            )
         return values[[places[name] for name in data.names]]
     if len(codes) == len(data):
         return values

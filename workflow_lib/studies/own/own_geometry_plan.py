@@ -28,7 +28,9 @@ class OwnGeometrySettings(Settings):
     clusters: PositiveInt | None = Field(
         None, description="Null for `mixture.components` or, without that, as many as have gaps"
     )
-    counts: bool | None = Field(None, description="Normalise rows for depth; null if they are counts")
+    counts: bool | None = Field(
+        None, description="Normalise rows for depth; null if they are counts"
+    )
     embedding: EmbeddingSettings = EmbeddingSettings()
     distances: DistanceSettings = DistanceSettings()
     land: bool = Field(False, description="Also fit a LAND mixture beside a GMM; d is then 2 to 5")
@@ -53,7 +55,9 @@ def plan(settings: OwnGeometrySettings, setup: Setup) -> dict[str, Any]:
     if settings.land:
         embedding = embedding.model_copy(update={"latent_dim": embedding.latent_dim or 2})
         if (embedding.latent_dim or 0) > LAND_DIMENSIONS:
-            raise ConfigError(f"config: settings.own_geometry.land needs latent_dim ≤ {LAND_DIMENSIONS}")
+            raise ConfigError(
+                f"config: settings.own_geometry.land needs latent_dim ≤ {LAND_DIMENSIONS}"
+            )
     metrics: dict[str, Path] = setup.methods("metric", ["conformal", "pull-back"])
     runs, extras = [], []
     for name, data in datasets.items():

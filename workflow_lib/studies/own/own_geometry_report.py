@@ -25,7 +25,7 @@ from workflow_lib.studies.own.own_geometry_plan import VAE
 
 OURS, PLAIN = "LatentGeometry", ["k-means", "Ward", "spectral"]
 CHOSEN, GIVEN = "ARI with the classes", "ARI, given their number"
-MARKERS, PICTURED = 4, 12  # shown for a cluster; clusters whose mean image is shown
+MARKERS, PICTURED = 4, 9  # features, and samples after the mean image, that are shown for a cluster
 UNSTABLE = 0.7
 
 
@@ -63,7 +63,9 @@ class Space:
 
     def measure(self, name: str, method: str = OURS) -> float:
         """Of the first repeat."""
-        values = self.rows.loc[(self.rows["method"] == method) & (self.rows["measure"] == name), "value"]
+        values = self.rows.loc[
+            (self.rows["method"] == method) & (self.rows["measure"] == name), "value"
+        ]
         return values.iloc[0] if len(values) else np.nan
 
 
@@ -85,20 +87,26 @@ def main(
         clusters = pd.concat([pd.read_csv(folder / "clusters.csv") for folder in tables], axis=1)
         measured = rows[(rows["dataset"] == run.dataset) & (rows["model"] == run.model)]
         told = json.loads((run.folder / "space.json").read_bytes())
-        spaces.append(Space(title, stem, loaded[run.dataset], run.folder, measured, own, clusters, told))
+        spaces.append(
+            Space(title, stem, loaded[run.dataset], run.folder, measured, own, clusters, told)
+        )
     with write_section(out, study, rows) as section:
         asked = study.settings["clusters"] or study.settings["mixture.components"]
         section.finding("; ".join(_answer(space, bool(asked)) for space in spaces) + ".")
         for space in spaces:
             _findings(section, space)
-        report_reading(section, loaded, [(s.title, note) for s in spaces for note in s.told["notes"]])
+        report_reading(
+            section, loaded, [(s.title, note) for s in spaces for note in s.told["notes"]]
+        )
         for space in spaces:
             _figures(section, space)
             _tables(section, space)
             _export(section.local() / space.stem, space)
             if mixtures := [more.folder for more in space.extras if not more.metric]:
                 names, pair = privacy.class_names(space.data) or None, (GMM_ALL.name, LAND_ALL.name)
-                add_mixtures(section, read_rows(mixtures), mixtures, names, f"{space.stem}_mixture_", pair)
+                add_mixtures(
+                    section, read_rows(mixtures), mixtures, names, f"{space.stem}_mixture_", pair
+                )
         section.finding(
             "Each row's code and cluster, the markers, distances and the fitted model are in "
             "results/local/own_geometry/."
@@ -175,17 +183,12 @@ def _figures(section: SectionWriter, space: Space) -> None:
         f"{space.title}: the same rows, as each method clusters them. A cluster has the colour of "
         "the one in the first panel that it overlaps most.",
     )
-    if data.kind != "table" and len(large := space.shareable[:PICTURED]) > 1:
-        means = np.stack([data.x[space.labels == cluster].mean(0) for cluster in large])
-        section.figure(
-            f"{space.stem}_means",
-            picture_strips({"mean": means}),
-            f"{space.title}: the mean sample of the clusters {', '.join(map(str, large))}.",
-        )
 
 
 def _tables(section: SectionWriter, space: Space) -> None:
-    measures = [m for m in ("clusters", "ARI with ours", CHOSEN, GIVEN) if m in set(space.rows["measure"])]
+    measures = [
+        m for m in ("clusters", "ARI with ours", CHOSEN, GIVEN) if m in set(space.rows["measure"])
+    ]
     scores = space.rows[space.rows["measure"].isin(measures)]
     table, repeats = over_repeats(scores, ["method"], measures), scores["seed"].nunique()
     section.table(
@@ -199,14 +202,20 @@ def _tables(section: SectionWriter, space: Space) -> None:
     )
     if not space.labels.any() or not len(large := space.shareable):
         return
-    data, left = space.data, space.labels.max() + 1 - len(large)
-    hidden = f" {left} more, of under {privacy.FEWEST} independent rows, are only in the local files."
+    data, left = space.data, int(space.labels.max()) + 1 - len(large)
+    hidden = (
+        f" {left} more, of under {privacy.FEWEST} independent rows, are only in the local files."
+    )
     if data.y is not None:
         cells = space.labels * len(data.classes) + data.y
         size = (space.labels.max() + 1) * len(data.classes)
         counts = np.bincount(cells, minlength=size)
-        counts = np.where(privacy.large_enough(cells, data.groups, size) | (counts == 0), counts, np.nan)
-        table = pd.DataFrame(counts.reshape(-1, len(data.classes))[large], columns=privacy.class_names(data))
+        counts = np.where(
+            privacy.large_enough(cells, data.groups, size) | (counts == 0), counts, np.nan
+        )
+        table = pd.DataFrame(
+            counts.reshape(-1, len(data.classes))[large], columns=privacy.class_names(data)
+        )
         section.table(
             f"{space.stem}_by_class",
             joined(pd.DataFrame({"cluster": large}), table),
@@ -220,7 +229,8 @@ def _tables(section: SectionWriter, space: Space) -> None:
             f"{space.title}: the features that set each cluster apart. The effect is the difference "
             "from the other rows' mean, in standard deviations. Means of counts are of log(1 + count) "
             "at the median depth. The clusters were made from these features, so this is no test."
-            + hidden * (left > 0),
+            + hidden
+            * (left > 0),
         )
 
 
@@ -267,4 +277,12 @@ def _export(folder: Path, space: Space) -> None:
     if (space.folder / "decoded.npy").exists():
         titles = (f"{a} → {b}" for a, b in names[found["ends"]])
         strips = dict(zip(titles, np.load(space.folder / "decoded.npy"), strict=True))
-        picture_strips(strips).savefig(folder / "geodesics.png", dpi=130)
+        picture_strips(strips, data.channels > 1).savefig(folder / "geodesics.png", dpi=130)
+    if data.kind != "table":  # a cluster may be one person's images, so these stay here
+        members = (np.flatnonzero(space.labels == k) for k in range(space.labels.max() + 1))
+        rng = np.random.default_rng(0)
+        strips = {
+            f"cluster {k}": np.stack([data.x[rows].mean(0), *data.x[rng.choice(rows, PICTURED)]])
+            for k, rows in enumerate(members)
+        }
+        picture_strips(strips, data.channels > 1).savefig(folder / "clusters.png", dpi=130)

@@ -17,10 +17,10 @@ from workflow_lib.studies.own.settings import DistanceSettings
 PATHS, STOPS = 12, 21  # that are drawn, at most; points on each
 
 
-def add_comparison(rows: Rows, table: pd.DataFrame) -> None:
+def add_comparison(rows: Rows, table: pd.DataFrame, **factors: object) -> None:
     """A table of `LatentGeometry.compare`."""
     for method, measures in table.iterrows():
-        rows.add(str(method), measures.to_dict())
+        rows.add(str(method), measures.to_dict(), **factors)
 
 
 def add_medoids(
@@ -28,7 +28,10 @@ def add_medoids(
 ) -> pd.DataFrame:
     """Score k-medoids under a metric as `compare` scores the others; returns each row's cluster."""
     method, labels = f"k-medoids, {name} metric", space.medoid_clusters(metric=metric)
-    measures = {"clusters": labels.max() + 1, "ARI with ours": adjusted_rand_score(labels, space.labels_)}
+    measures = {
+        "clusters": labels.max() + 1,
+        "ARI with ours": adjusted_rand_score(labels, space.labels_),
+    }
     if data.y is not None:
         given = space.medoid_clusters(len(data.classes), metric)
         measures["ARI with the classes"] = adjusted_rand_score(data.y, labels)
@@ -56,6 +59,9 @@ def save_geometry(
     arrays["curves"] = space.place(np.concatenate(curves)).reshape(len(paths), STOPS, 2)
     if codes.shape[1] == 2:
         grid = plane_grid(torch.tensor(codes))
-        arrays |= {"grid": grid.numpy(), "field": log10_magnification(space.metric(metric), grid).numpy()}
+        arrays |= {
+            "grid": grid.numpy(),
+            "field": log10_magnification(space.metric(metric), grid),
+        }
     np.savez(out / "geodesics.npz", allow_pickle=False, **arrays)
     return arrays

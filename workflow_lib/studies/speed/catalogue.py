@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-Area = Literal["linear", "models", "geometry", "classifiers", "scans", "tables", "workflow"]
+Area = Literal[
+    "linear", "models", "geometry", "classifiers", "clusters", "scans", "tables", "workflow"
+]
 FACTOR = 10  # of the large size over the usual one
 
 
@@ -53,6 +55,7 @@ FEATURES = {
     "3D CNN": Feature("classifiers", 25, "steps", "test error rate"),
     "cohort study": Feature("classifiers", 100, "scans", "test error rate"),
     "scan preprocessing": Feature("scans", 867_529, "voxels", "mm from the true affine"),
+    "clusters": Feature("clusters", 3000, "images", "1 − ARI with the classes", needs="images"),
     "reading a table": Feature("tables", 5000, "rows", "largest error of a cell", 1),
     "planning": Feature("workflow", 200, "jobs", "jobs missing", 1),
     "job start-up": Feature("workflow", 1, "job", "largest change of a loss", 1, grows=False),

@@ -32,6 +32,8 @@ def builder(name: str) -> Build:
             from workflow_lib.studies.speed.features.geometry import CASES
         case "classifiers":
             from workflow_lib.studies.speed.features.classifiers import CASES
+        case "clusters":
+            from workflow_lib.studies.speed.features.clusters import CASES
         case "scans":
             from workflow_lib.studies.speed.features.scans import CASES
         case "tables":

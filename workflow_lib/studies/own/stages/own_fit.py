@@ -68,11 +68,16 @@ def main(
     arrays = {"codes": space.codes_, "map": space.map_, "held_out": space.held_out_}
     np.savez(out / "space.npz", allow_pickle=False, centres=space.centres_, **arrays)
     told_of = {"notes": space.notes_[len(own.notes) :], "method": space.method_}
-    told_of |= {"markers": space.markers_.to_dict("list"), "tracks": space.nuisances_.to_dict("list")}
+    told_of |= {
+        "markers": space.markers_.to_dict("list"),
+        "tracks": space.nuisances_.to_dict("list"),
+    }
     (out / "space.json").write_text(json.dumps(told_of), encoding="utf-8")
 
 
-def _save_decoded(out: Path, space: LatentGeometry, data: Data, found: dict[str, np.ndarray]) -> None:
+def _save_decoded(
+    out: Path, space: LatentGeometry, data: Data, found: dict[str, np.ndarray]
+) -> None:
     """What the decoder makes of the points along each drawn geodesic, in the user's units."""
     paths, stops, dim = (codes := found["codes"][:, ::STEP]).shape
     x = space.inverse_transform(codes.reshape(-1, dim)).reshape(paths * stops, *data.x.shape[1:])
