@@ -35,6 +35,11 @@ def test_clusters_of_very_different_sizes_are_counted(rng):
     assert (found.labels == y).all() and all(gap.p < 0.01 for gap in found.gaps)
 
 
+def test_separate_parts_are_joined_by_distance(rng):
+    x = rng.normal(size=(200, 2)) + np.tile([[0, 0], [90, 0], [0, 15], [90, 15]], (50, 1))
+    assert adjusted_rand_score(x[:, 0] > 45, find_clusters(x, 2, 0).labels) == 1
+
+
 def test_a_few_far_rows_are_a_cluster(rng):
     y = np.repeat(range(3), [100, 80, 6])
     x = rng.normal(size=(186, 6)) + 12 * np.eye(6)[y]

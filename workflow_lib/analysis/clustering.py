@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from workflow_lib.analysis.gaps import Gap, measure_gap
@@ -17,6 +18,7 @@ from workflow_lib.analysis.gaussians import gaussian_clusters
 from workflow_lib.analysis.graph import (
     islands,
     links,
+    membership,
     neighbour_graph,
     normalised_cut,
     pieces,
@@ -110,11 +112,14 @@ def lattice_steps(x: np.ndarray) -> np.ndarray:
 
 
 def _merges(
-    graph: sparse.csr_array, labels: np.ndarray, rng: np.random.Generator
+    x: np.ndarray, graph: sparse.csr_array, labels: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, int, int]]:
     """Each level's labels, with the two parts a < b that are merged next, as a."""
     while labels.any():
-        ratios = links(graph, labels)
+        if not (ratios := links(graph, labels)).any():  # then Ward's rule joins the graph's parts
+            sizes = np.bincount(labels)
+            means = membership(labels).T @ x / sizes[:, None]
+            ratios = -cdist(means, means, "sqeuclidean") / (1 / sizes + 1 / sizes[:, None])
         pairs = np.triu_indices(len(ratios), 1)
         a, b = (int(side[ratios[pairs].argmax()]) for side in pairs)
         yield labels, a, b
@@ -128,7 +133,7 @@ def _levels(
     few, found = min(2 * count + 5, len(x)), []
     for size in np.geomspace(max(few, min(PIECES, len(x) // ROWS_A_PIECE)), few, trees):
         start = pieces(x, graph, round(size), rng)
-        levels = (labels for labels, *_ in _merges(graph, start, rng) if labels.max() < count)
+        levels = (labels for labels, *_ in _merges(x, graph, start, rng) if labels.max() < count)
         found.append(refined(graph, next(levels, start), rng))
     cuts = np.array([normalised_cut(graph, labels) for labels in found])
     return [
@@ -141,7 +146,7 @@ def _with_gaps(
 ) -> Clustering:
     start = pieces(x, graph, min(max(len(x) // ROWS_A_PIECE, 4), most, len(x)), rng)
     nodes = [_Node([piece]) for piece in range(start.max() + 1)]
-    for labels, a, b in _merges(graph, start, rng):
+    for labels, a, b in _merges(x, graph, start, rng):
         rows = np.flatnonzero((labels == a) | (labels == b))
         gap = measure_gap(x[rows], graph[rows][:, rows], labels[rows] == a)
         nodes[a] = _Node(nodes[a].pieces + nodes[b].pieces, gap, [nodes[a], nodes[b]])

@@ -28,12 +28,17 @@ def draw_map(
     if len(values) != len(points):
         raise ValueError(f"there are {len(values):,} colours for {len(points):,} rows")
     shown = np.random.default_rng(0).permutation(len(points))[:SHOWN]
-    style = {"s": size * np.clip(15_000 / len(shown), 2, 24), "linewidths": 0, "rasterized": True}
+    style: dict[str, Any] = {
+        "s": size * np.clip(15_000 / len(shown), 2, 24),
+        "linewidths": 0,
+        "rasterized": True,
+    }
+    x, y = points[shown].T
     axes.set(xticks=[], yticks=[])
     if pd.api.types.is_float_dtype(values) or (
         pd.api.types.is_integer_dtype(values) and values.nunique() > LEGEND_ENTRIES
     ):
-        dots = axes.scatter(*points[shown].T, c=values.to_numpy(float)[shown], **style)
+        dots = axes.scatter(x, y, c=values.to_numpy(float)[shown], **style)
         if key:
             axes.figure.colorbar(dots, ax=axes, label=_literal(title))
         return
@@ -43,13 +48,17 @@ def draw_map(
     shapes = codes.clip(0) // len(COLOURS) % len(SHAPES)
     for shape in np.unique(shapes):
         rows = shapes == shape
-        axes.scatter(*points[shown[rows]].T, c=colours[rows], marker=SHAPES[shape], **style)
+        axes.scatter(x[rows], y[rows], c=colours[rows], marker=SHAPES[shape], **style)
     if key and len(names := levels.categories) <= LEGEND_ENTRIES:
         marks = [
             Line2D([], [], color=COLOURS[k % 10], marker=SHAPES[k // 10], linestyle="")
             for k in range(len(names))
         ]
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + (len(names) > 14)}
+        place: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1, 1),
+            "ncols": 1 + (len(names) > 14),
+        }
         axes.legend(
             marks, list(map(_literal, names)), title=_literal(title), frameon=False, **place
         )

@@ -239,10 +239,10 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"{len(chosen):,} rows are too many: give up to {most:,}{cure}")
         if graph:
             nodes = np.union1d(chosen, self._found.sample(MEDOID_ROWS))
-            places = np.searchsorted(nodes, chosen)
+            places = np.searchsorted(nodes, chosen).tolist()
             between = geometry.NeighbourGraph(self.metric(metric), codes[nodes]).distances(places)
             return np.minimum(square := between.numpy()[:, places], square.T)
-        options = {"codes": self._guides(), "tolerance": TOLERANCE}
+        options: dict[str, Any] = {"codes": self._guides(), "tolerance": TOLERANCE}
         return geometry.pairwise_distances(self.metric(metric), codes[chosen], **options)[0].numpy()
 
     def medoid_clusters(
@@ -270,7 +270,8 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def latent_space(self) -> LatentSpace:
         """As a `metric` method gets it. `labels` are the clusters; a user's own `model` is None."""
-        rows, model = self._found.shown, getattr(self.model_, "model", None)
+        rows = self._found.shown
+        model: Any = self.model_.model if isinstance(self.model_, Trained) else None
         names: list[MetricLike] = ["conformal", "pull-back"] if self._decodes else ["conformal"]
         metrics = {str(name): self.metric(name) for name in names}
         return LatentSpace(model, torch.tensor(self.codes_[rows]), self.labels_[rows], metrics)
@@ -344,7 +345,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
     def save(self, folder: Path | str) -> None:
         """As arrays and JSON, which describe every fitted row. A user's own model is not saved."""
         found = self._found
-        options = {"n_clusters": self.n_clusters, "latent_dim": self.latent_dim}
+        options: dict[str, Any] = {"n_clusters": self.n_clusters, "latent_dim": self.latent_dim}
         options |= {"counts": self.counts, "embedding": self.embedding and dict(self.embedding)}
         if isinstance(self.random_state, int):
             options["random_state"] = self.random_state

@@ -17,8 +17,16 @@ ARRAYS = ("codes", "points", "counted", "labels", "places", "held_out")
 PLAIN = ("names", "seed", "method", "measures", "notes", "depth", "header", "width")
 TABLES = ("markers", "nuisances")
 # What an earlier space in the same folder may have, and this one not.
-OPTIONAL = ("columns.npz", "scaling.npz", "whitening.npz", "codes.npz", "calibration.json")
-OPTIONAL += ("model.json", "model.safetensors", "precision.safetensors")
+OPTIONAL = (
+    "columns.npz",
+    "scaling.npz",
+    "whitening.npz",
+    "codes.npz",
+    "calibration.json",
+    "model.json",
+    "model.safetensors",
+    "precision.safetensors",
+)
 
 
 def save(folder: Path, model: Trained | Given, fit: Fit, options: dict[str, Any]) -> None:

@@ -19,7 +19,8 @@ from workflow_lib.studies.land.settings import GMM_ALL, LAND_ALL, MixtureSetting
 def main(
     out: Path, data: Path, fit: Path, settings: MixtureSettings, drawn: bool, context: Context
 ) -> None:
-    own, fitted, rows = Data.load(data), LatentGeometry.load(fit / "model"), Rows(context)
+    own, fitted = Data.load(data), LatentGeometry.load(fit / "model")
+    rows = Rows({**context, "d": fitted.codes_.shape[1]})
     found, y = fitted.fit_, np.zeros(len(own), int) if own.y is None else own.y
     space = replace(LatentSpace.load(fit / "model", torch.float32), labels=y[found.shown])
     test = Samples(found.points, y).take(found.held_out)
