@@ -31,6 +31,18 @@ def test_k_medoids_finds_the_optimum_of_an_exhaustive_search(k):
     assert distances[found.medoids[found.labels], range(20)].sum() == pytest.approx(found.cost)
 
 
+@pytest.mark.parametrize("gap", [0, 1e7])
+def test_no_swap_improves_k_medoids(gap):
+    points = torch.randn(60, 2, dtype=torch.float64).round(decimals=1)  # with ties and copies
+    points[30:] += gap
+    distances = (points[:, None] - points).norm(dim=2)
+    found = k_medoids(distances, 6, starts=2)
+    assert len(found.medoids.unique()) == 6
+    for row in found.medoids:
+        others = distances[found.medoids[found.medoids != row]].amin(0)
+        assert distances.minimum(others).sum(1).min() > found.cost * (1 - 1e-5)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

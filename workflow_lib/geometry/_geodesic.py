@@ -27,7 +27,9 @@ class Geodesics:
     end: Tensor  # (B, d)
     length: Tensor  # (B,); NaN if no curve of finite length was found
     log: Tensor  # (B, d), the initial velocity: Log_start(end)
-    error: Tensor  # (B,), estimated relative error of `log`, or ten times that of `length`
+    error: (
+        Tensor  # (B,), estimated relative error: of `log`, or after first-order steps of `length`
+    )
     converged: Tensor  # (B,), bool: a strict local minimum of length, with `error` in tolerance
     settled: Tensor  # (B,), bool: `length` has stopped falling
     curves: list[Curves] = field(repr=False)
@@ -60,10 +62,18 @@ def geodesic(
 ) -> Geodesics:
     """Locally shortest curves from `start` to `end`, both (B, d); a single point is repeated.
 
-    Each curve is solved on meshes of 2, 4, 8, … quartic elements, until its Log changes by less
-    than `tolerance` and its length by less than a tenth of that (both relative), or until
-    `max_elements`. The finer of the last two results is returned; its error is usually a
-    hundred times smaller than that change.
+    Under a smooth metric, Newton steps solve each curve on meshes of 2, 4, 8, … quartic elements,
+    until its Log changes by less than `tolerance` and its length by less than a tenth of that (both
+    relative), or until `max_elements`. It has then `converged`. The finer of the last two results
+    is returned; its error is usually a hundred times smaller than that change.
+
+    First-order steps serve a decoder with kinks (ReLU), one whose Hessians are dear (d ≥ 16, or
+    d × outputs > 8,192) unless `tolerance` is tighter than the default, and any `tolerance` above
+    0.1. They give a `settled` length within a few times `tolerance`, and only a rough Log.
+    `order=1` insists on them, and `order=2` on Newton steps wherever there are no kinks.
+
+    With `covariates` (B, ...), the metric's callable is called as `function(z, covariates)`, with
+    a row of its pair's covariates for each point.
 
     Where several geodesics join a pair, the shortest that was found is returned. `codes`, as
     latent codes (n, d) or a `LatentGraph` of them, adds a start that follows the data.

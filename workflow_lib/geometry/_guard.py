@@ -45,6 +45,10 @@ class Guard:
         self.varies = False  # a check says nothing of a function that was constant
         self.kinked = False  # whether its derivative jumps, as a ReLU's does
 
+    def __reduce__(self) -> tuple[type, tuple[Role]]:
+        """A copy checks afresh, since its function may use other modules."""
+        return Guard, (self.role,)
+
     def __call__(self, function: Callable[..., Any], points: Tensor, *given: Tensor) -> Tensor:
         if points.dtype not in self.checked and (finite := points.isfinite().all(1)).any():
             rows = finite.nonzero()[:, 0]

@@ -15,7 +15,7 @@ from torch.nn import functional
 from workflow_lib.geometry._batches import chunked
 from workflow_lib.geometry._metrics import Metric
 
-MEMORY = 5  # earlier steps that shape the next
+MEMORY = 8  # earlier steps that shape the next
 BACKTRACK = 0.4  # what is left of a step that raised the energy
 REACH = 0.3  # the longest move of a node, as a share of the curve's Euclidean length
 CACHE_SHARE = 8  # chunks this much smaller than usual leave room for a decoder's activations

@@ -1,6 +1,7 @@
 """The metric interface, and the three ways to state a metric."""
 
 import copy
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial, wraps
@@ -44,16 +45,17 @@ class Expansion(NamedTuple):
 class Metric(ABC):
     """A Riemannian metric M(z) on ℝᵈ. A subclass needs only a differentiable `matrix`."""
 
-    covariates: Tensor | None = None  # a row for each first index of the points; see `given`
+    _covariates: Tensor | None = None  # a row for each first index of the points; see `given`
 
     def __init_subclass__(cls) -> None:
         """A user's subclass is guarded like a user's callable."""
-        if not cls.__module__.startswith(f"{__package__}."):
+        if not cls.__module__.startswith("workflow_lib."):
             for name in STATEMENTS.keys() & vars(cls).keys():
-                setattr(cls, name, _guarded(getattr(cls, name), STATEMENTS[name]))
+                if inspect.isfunction(method := vars(cls)[name]):
+                    setattr(cls, name, _guarded(method, STATEMENTS[name]))
 
     @property
-    def _guards(self) -> dict[str, Guard]:
+    def _guards(self) -> dict[str | int, Guard]:
         return vars(self).setdefault("_guards_by_name", {})
 
     def _call(
@@ -61,9 +63,9 @@ class Metric(ABC):
     ) -> Tensor:
         """A user's `function` at points (..., d), which it gets as a flat batch."""
         flat, given = points.reshape(-1, points.shape[-1]), []
-        if self.covariates is not None and not name:
-            given = [self.covariates.repeat_interleave(len(flat) // len(self.covariates), 0)]
-        value = self._guards.setdefault(name, Guard(role))(function, flat, *given)
+        if self._covariates is not None and not name:
+            given = [self._covariates.repeat_interleave(len(flat) // len(self._covariates), 0)]
+        value = self._guards.setdefault(name or id(function), Guard(role))(function, flat, *given)
         return value.reshape(points.shape[:-1] + value.shape[1:])
 
     def examine(self, polylines: Tensor) -> None:
@@ -91,12 +93,12 @@ class Metric(ABC):
         vars(self).setdefault("_guards_by_name", {})
         vars(self).setdefault("_examined", [])
         bound = copy.copy(self)
-        bound.covariates = covariates.expand(pairs, *covariates.shape[1:])
+        bound._covariates = covariates.expand(pairs, *covariates.shape[1:])
         return bound
 
     def at(self, rows: Tensor) -> Self:
         """The metric of some of the pairs: itself, unless it has covariates."""
-        return self if self.covariates is None else self.given(self.covariates[rows], len(rows))
+        return self if self._covariates is None else self.given(self._covariates[rows], len(rows))
 
     @abstractmethod
     def matrix(self, points: Tensor) -> Tensor:
@@ -177,8 +179,10 @@ class Metric(ABC):
 
 def _guarded(method: Callable[..., Tensor], role: Role) -> Callable[..., Tensor]:
     @wraps(method)
-    def call(self: Metric, points: Tensor) -> Tensor:
-        return self._call(partial(method, self), role, points, method.__qualname__)
+    def call(self: Metric, *arguments: Any, **options: Any) -> Tensor:
+        if options or len(arguments) != 1:  # only the user's own code calls it so
+            return method(self, *arguments, **options)
+        return self._call(partial(method, self), role, arguments[0], method.__qualname__)
 
     return call
 

@@ -73,6 +73,7 @@ class NewtonStage:
     DRIFT_WEIGHT = 10  # the change of length between meshes
     ROUGHNESS_WEIGHT = 100  # the quadrature error
     GAIN_WEIGHT = 1000  # likewise, the last Newton step gains under the tolerance over this
+    LAST_DRIFT = 3  # tolerances by which a settled length may have changed on its last mesh
 
     def __init__(self, metric: Metric, start: Tensor, tolerance: float, width: int) -> None:
         self.metric, self.start, self.tolerance, self.width = metric, start, tolerance, width
@@ -91,7 +92,7 @@ class NewtonStage:
 
     def solve(self, earlier: Candidates, size: int) -> Candidates:
         pair, coarse = earlier.curves.pair, size == self.coarsest
-        accuracy = self.COARSE_ACCURACY if coarse else self.tolerance / self.GAIN_WEIGHT
+        accuracy = self.COARSE_ACCURACY if coarse else self.tolerance / self.LAST_GAIN_WEIGHT
         steps = self.FEW_STEPS if size < self.PATIENT else self.STEPS
         curves, length, momentum, roughness, stationary, convex = descend(
             self.metric.at(pair),
@@ -110,7 +111,7 @@ class NewtonStage:
         error = torch.stack([turn, (unit - 1).abs(), *of_length]).amax(0)
         error.nan_to_num_(torch.inf, torch.inf)
         converged = stationary & (error <= self.tolerance)
-        settled = converged | (torch.maximum(drift, roughness) <= LAST_GAIN * self.tolerance)
+        settled = converged | (torch.maximum(drift, roughness) <= self.LAST_DRIFT * self.tolerance)
         return Candidates(
             curves, length, log, drift, error, stationary, ~convex, settled, converged
         )
@@ -119,19 +120,17 @@ class NewtonStage:
         return found.converged
 
 
-# A length has settled if a mesh gained under this many tolerances: each gains a quarter as much
-# as the one before.
-LAST_GAIN = 3
-
-
 class FirstOrderStage:
     """First-order steps on polylines, whose nodes are then joined by a cubic spline."""
 
     coarsest = 1
-    STEPS = 20
-    LOOSEST = 0.01  # accuracy on a mesh
-    TRUSTED = 4  # a coarser mesh than this can hide a wall, and serves only loose tolerances
-    WITNESSES, DAMPING = 8, 0.05  # pairs that give the typical metric; added to its diagonal
+    STEPS = 30
+    # Accuracies on meshes of size 1, 2, 4, …, in tolerances. Steps are cheapest on coarse meshes,
+    # but on the coarsest a curve that is too taut hides walls between its nodes.
+    ACCURACIES, LOOSEST = (10, 0.5, 0.7, 1.5, 3), 0.01
+    LAST_GAIN = 6  # tolerances that the last mesh may gain; the next would gain a third of that
+    TRUSTED, HASTY = 4, 3e-3  # the coarsest final mesh; from this tolerance on, half of that
+    WITNESSES, DAMPING = 8, 0.3  # pairs that give the typical metric; added to its diagonal
 
     def __init__(
         self, metric: Metric, start: Tensor, end: Tensor, tolerance: float, width: int, finest: int
@@ -165,7 +164,8 @@ class FirstOrderStage:
 
     def solve(self, earlier: Candidates, size: int) -> Candidates:
         pair, nodes = earlier.curves.pair, earlier.curves.nodes
-        accuracy = min(max(self.tolerance, self.LOOSEST / size**2), self.LOOSEST)
+        share = self.ACCURACIES[min(size.bit_length(), len(self.ACCURACIES)) - 1]
+        accuracy = min(share * self.tolerance, self.LOOSEST)
 
         def shorten(pair: Tensor, nodes: Tensor) -> Sequence[Tensor]:
             metric, origin = self.metric.at(pair), self.start[pair, None]
@@ -180,8 +180,11 @@ class FirstOrderStage:
         drift = (length - earlier.length).abs() / length
         # A chord is shorter than its arc. Halving the segments shows by how much, for those
         # curves that may be finished.
-        allowed, error = LAST_GAIN * self.tolerance, torch.where(close, 0, torch.inf).to(length)
-        trusted = size >= self.TRUSTED or (size > 1 and allowed >= self.LOOSEST)
+        allowed, error = (
+            self.LAST_GAIN * self.tolerance,
+            torch.where(close, 0, torch.inf).to(length),
+        )
+        trusted = size >= self.TRUSTED or (size > 1 and self.tolerance >= self.HASTY)
         ripe = (stationary & (gain <= allowed) & trusted) | (size == self.finest)
         if len(rows := (ripe & ~close).nonzero()[:, 0]):
             (halves,) = chunked(
@@ -192,7 +195,7 @@ class FirstOrderStage:
             )
             shortfall = halves.sum(1) - length[rows]
             length[rows] += 4 / 3 * shortfall
-            error[rows] = torch.maximum(gain[rows], shortfall.abs() / length[rows]) / LAST_GAIN
+            error[rows] = torch.maximum(gain[rows], shortfall.abs() / length[rows]) / self.LAST_GAIN
         length, stationary = length.nan_to_num(torch.inf, torch.inf), stationary | close
         settled, never = stationary & (error <= self.tolerance), torch.zeros_like(stationary)
         return Candidates(

@@ -95,7 +95,7 @@ def _magnification(section: SectionWriter, rows: pd.DataFrame) -> None:
         metric: measure(metric, "depth on codes") for metric in METRICS
     }
     low, high = depth["conformal"].columns[[0, -1]]
-    conformal, pullback = (f"10^{depth[metric][high].mean():.0f}" for metric in METRICS)
+    conformal, pullback = (_factor(depth[metric][high].mean()) for metric in METRICS)
     section.finding(
         f"At d = {high} the most magnified code is magnified about {conformal} times as much as a "
         f"typical one under the conformal metric, and {pullback} times under the pull-back."
@@ -113,6 +113,11 @@ def _magnification(section: SectionWriter, rows: pd.DataFrame) -> None:
         section.claim("box_empties", empty[high] - empty[low])
         for key, metric in (("conformal_stable", "conformal"), ("pullback_unstable", "pull-back")):
             section.claim(key, depth[metric][high] - depth[metric][low])
+
+
+def _factor(power: float) -> str:
+    """10 to that `power`, to two digits or as a whole power."""
+    return f"{float(f'{10**power:.2g}'):,.0f}" if power < 6 else f"10^{power:.0f}"
 
 
 def _paired_time_ratios(runs: Sequence[GeodesicRun]) -> pd.DataFrame:

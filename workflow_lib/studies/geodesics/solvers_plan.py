@@ -225,7 +225,6 @@ STUDY = Study(
             "slow_pairs": 1,
             "sweep_dims": [2],
             "decoders": ["relu-16"],
-            "decoder_training": {"epochs": 3},
             "decoder_pairs": 16,
             "batch_sizes": [1000, 4000],
         },
