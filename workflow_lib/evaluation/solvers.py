@@ -24,7 +24,7 @@ MESH, MAX_NODES, GRAPH_NODES, GRAPH_NEIGHBOURS = 30, 1000, 100, 5
 
 def solve_batched(metric: geometry.Metric, start: Tensor, end: Tensor, **options: Any) -> Solution:
     """`geometry.geodesic`, on all pairs at once."""
-    geometry.geodesic(metric, start[:1], end[:1], **options | {"max_elements": 8})
+    geometry.geodesic(metric, start[:1], end[:1], max_elements=8, **options)
     paths, seconds = timed(lambda: geometry.geodesic(metric, start, end, **options))
     points = paths.points(torch.from_numpy(TIMES))
     return Solution.of_batch(points, paths.log, paths.converged, seconds, paths.settled)

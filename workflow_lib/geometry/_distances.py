@@ -126,7 +126,8 @@ def distance_map(
 @plain()
 def normal_coordinates(metric: Metric, base: Tensor, points: Tensor, **options: Any) -> Estimate:
     """M(base)^½ Log_base(points), shape (n, d): its Euclidean norm is the geodesic distance."""
-    paths = geodesic(metric, base, points, **{"order": 2} | options)
+    options.setdefault("order", 2)
+    paths = geodesic(metric, base, points, **options)
     matrix = metric.matrix(torch.atleast_2d(base).detach()).detach()
     values, vectors = torch.linalg.eigh(matrix.nan_to_num(0, 0, 0))
     root = (vectors * values.sqrt()[:, None]) @ vectors.mT

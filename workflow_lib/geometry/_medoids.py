@@ -85,8 +85,9 @@ def _swap(matrix: np.ndarray, columns: np.ndarray, medoids: np.ndarray) -> np.nd
 def _changes(columns: np.ndarray, totals: np.ndarray, near: np.ndarray) -> np.ndarray:
     """The change of cost (k, n) if each medoid gave way to each point, from their rows `near` (k, n).
 
-    `totals` are the sums of `columns`. With a point j's least two distances a ≤ b from the medoids, a newcomer at distance x changes its
+    With a point j's least two distances a ≤ b from the medoids, a newcomer at distance x changes its
     cost by min(x − a, 0), and by clip(x, a, b) − a more if its own medoid leaves (FastPAM).
+    `totals` are the sums of `columns`.
     """
     k, n = near.shape
     ranks, owner = near.astype(columns.dtype), near.argmin(0)

@@ -92,7 +92,7 @@ class NewtonStage:
 
     def solve(self, earlier: Candidates, size: int) -> Candidates:
         pair, coarse = earlier.curves.pair, size == self.coarsest
-        accuracy = self.COARSE_ACCURACY if coarse else self.tolerance / self.LAST_GAIN_WEIGHT
+        accuracy = self.COARSE_ACCURACY if coarse else self.tolerance / self.GAIN_WEIGHT
         steps = self.FEW_STEPS if size < self.PATIENT else self.STEPS
         curves, length, momentum, roughness, stationary, convex = descend(
             self.metric.at(pair),

@@ -161,7 +161,7 @@ def plan(settings: SolversSettings, setup: Setup) -> dict[str, Any]:
     races: list[Job] = []
     for label, metrics, metric, context in problems:
         sweep = context["seed"] == setup.config.seed and context["d"] in settings.sweep_dims
-        problem = {
+        problem: dict[str, Any] = {
             "metrics": metrics,
             "pairs": pairs,
             "context": context | {"metric": metric},

@@ -170,7 +170,8 @@ def _speedups(
         )
         close = quality.loc[(metric, OURS, forms["float32"]), limit]
         section.finding(
-            f"Under the {metric} metric its default in float32, which also gives the Log map, is {faster}, and {close:.1%} of its "
+            f"Under the {metric} metric its default in float32, which also gives the Log map, is "
+            f"{faster}, and {close:.1%} of its "
             f"curves are {limit} of the shortest found ({shares})."
         )
 
