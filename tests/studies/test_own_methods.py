@@ -44,9 +44,9 @@ def test_a_wrong_entry_is_a_config_error(tmp_path, name, code, message):
 def test_planning_does_not_run_the_file_and_warns_if_no_study_does(tmp_path):
     (file := tmp_path / "own.py").write_text("\ufeff1 / 0\nfrom nowhere import solver")
     workflow = plan(mine=("solver", file))
-    assert workflow.warnings == []
+    assert workflow.warnings() == []
     assert any(f"own.py {checksum(file)}" in job.arguments for job in workflow.jobs.values())
-    assert "methods.mine is not used" in plan("clustering", mine=("solver", file)).warnings[0]
+    assert "methods.mine is not used" in plan("clustering", mine=("solver", file)).warnings()[0]
 
 
 @pytest.mark.parametrize("kind", ["solver", "metric"])
