@@ -134,7 +134,7 @@ def test_the_report_says_when_warps_win_and_judges_each_claim(summarised):
     assert "not run" not in verdicts.values()
     findings = " ".join(section.findings)
     assert "Warps alone beat every VAE" in findings and "Fashion, plain +4.0 (" in findings
-    assert "Morphs with warps on MNIST" in findings
+    assert "morphs + warps 9" in findings
 
 
 def test_a_failed_repeat_gives_no_verdict_and_a_winning_generator_is_named(summarised):
@@ -163,7 +163,10 @@ def test_a_collapsed_generator_is_named_and_settles_no_claim(summarised):
 
 
 def test_claims_about_arms_left_out_are_not_run(summarised):
-    none = {name: [] for name in ("basic", "vae", "published", "exact", "rhvae", "warps", "morphs")}
+    none = {
+        name: []
+        for name in ("basic", "vae", "published", "exact", "rhvae", "warped", "warps", "morphs")
+    }
     arguments = planned(augmentation, columns=["Fashion"], others=none)
     _, claims = summarised(report, arguments, lambda *_: 80)
     assert {claim.verdict for claim in claims.values()} == {"not run"}

@@ -238,7 +238,10 @@ def test_the_section_is_written_even_if_every_model_diverges(run):
 
 def test_any_model_and_sampler_is_an_arm_of_the_augmentation_study(methods, run):
     pairs = [("WAE", "mixture"), ("my prior", "prior"), ("my model", "my sampler")]
-    arms = {name: [] for name in ("basic", "vae", "published", "exact", "rhvae", "warps", "morphs")}
+    arms = {
+        name: []
+        for name in ("basic", "vae", "published", "exact", "rhvae", "warped", "warps", "morphs")
+    }
     family = [{"model": model, "sampler": sampler, "counts": [5]} for model, sampler in pairs]
     settings = {"mnist": arms | {"family": family}, "longer": arms, "recipes": "tuned"}
     jobs = plan("augmentation", settings, methods)

@@ -109,8 +109,7 @@ class CohortDesign(Settings):
             network="convolutional",
             hidden=(16, 32, 64, 64),
             activation="relu",
-            likelihood="bernoulli",
-            offset=True,
+            likelihood="fitted",  # under Bernoulli's, grey scans collapse to their mean
             metric=MetricSettings(temperature=1.5, regularization=0.01, hidden=(4, 8, 8, 8)),
         ),
         description="Shared by the VAE and the RHVAEs; each arm sets the posterior and objective",

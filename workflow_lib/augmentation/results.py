@@ -238,7 +238,8 @@ class Results:
                 f"Age, sex and site alone give an {self.measure} of {plain.mean:.1f}%; the best "
                 f"pipeline on real samples differs by {_points(self.gain_of(unaugmented, alone))}."
             )
-        if (shuffled := self.level(lambda run: run.arm.method == SHUFFLED)).low > chance:
+        shuffled = self.level(lambda run: run.arm.method == SHUFFLED)
+        if shuffled.low > chance and len(self.population.scored) >= MIN_REPEATS:
             notes.append(f"Shuffled labels reach {shuffled.mean:.1f}%: check the data for a leak.")
         for name in self.collapsed:
             notes.append(

@@ -159,10 +159,16 @@ CLAIMS = {
     for key, claim in _CLAIMS.items()
 }
 
-_OTHERS = {"exact": [], "network": short_training(600, 3), "test_size": 4000}
+_OTHERS = {"exact": [], "warped": [], "network": short_training(600, 3), "test_size": 4000}
 _LAPTOP: dict[str, Any] = {"basic": [], "vae": [], "published": [300], "exact": [], "rhvae": [300]}
-_LAPTOP |= {"warps": [1000], "morphs": [], "network": short_training(300, 3)}
-_SMOKE_CONTROLS = {"warps": [20], "morphs": [20], "network": short_training(3, 4), "test_size": 100}
+_LAPTOP |= {"warps": [1000], "morphs": [], "warped": [], "network": short_training(300, 3)}
+_SMOKE_CONTROLS = {
+    "warps": [20],
+    "morphs": [20],
+    "warped": [],
+    "network": short_training(3, 4),
+    "test_size": 100,
+}
 _SMOKE = {
     "basic": [2],
     "vae": [20],
@@ -199,7 +205,7 @@ STUDY = Study(
             "recipes": ["tuned"],
             "mnist": _LAPTOP,
             "others": _LAPTOP,
-            "longer": {"warps": [], "morphs": [], "network": short_training(800, 2)},
+            "longer": {"warps": [], "morphs": [], "warped": [], "network": short_training(800, 2)},
         },
         "smoke": DESIGN_SCALES["smoke"]
         | {"columns": ["MNIST"], "mnist": _SMOKE, "others": _SMOKE, "longer": _SMOKE_CONTROLS},

@@ -1,6 +1,7 @@
 """The augmentation study's tables, findings and claims."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from workflow_lib.evaluation.neighbours import nearest
 from workflow_lib.report.figures import draw_strips, panels
 from workflow_lib.report.tables import SPREAD
 from workflow_lib.report.writer import SectionWriter, write_section
+from workflow_lib.studies.augmentation.design import WARPED
 from workflow_lib.studies.augmentation.exhibits import (
     METHODS,
     DrawRun,
@@ -140,35 +142,29 @@ def _describe_column(section: SectionWriter, best: pd.DataFrame) -> None:
 
 
 def _beyond_warps(section: SectionWriter, best: pd.DataFrame) -> None:
-    """Morphs against warps on MNIST, in the tables and with longer training."""
+    """Warped synthetic samples against warps alone on MNIST, in the tables and with longer training."""
     records, parts = [], []
-    for trial, lines in best.groupby("trial", sort=False):
-        arms = {method: by_repeat(lines, method) for method in (WARPS, MORPHS)}
-        gain = Gain.of(arms[MORPHS] - arms[WARPS])
-        if np.isfinite(gain.mean):
-            steps = section.study.settings[
-                f"{trial if trial == 'longer' else 'mnist'}.network.steps"
-            ]
-            record = {"trial": trial, "steps": steps}
-            for method, values in arms.items():
-                record |= {method: values.mean(), method + SPREAD: values.std()}
+    for (trial, lines), method in product(best.groupby("trial", sort=False), (MORPHS, WARPED)):
+        warps, both = by_repeat(lines, WARPS), by_repeat(lines, method)
+        if np.isfinite((gain := Gain.of(both - warps)).mean):
+            part = "longer" if trial == "longer" else "mnist"
+            steps = section.study.settings[f"{part}.network.steps"]
+            record = {"trial": trial, "steps": steps, "method": method}
+            for name, values in (("accuracy", both), ("warps alone", warps)):
+                record |= {name: values.mean(), name + SPREAD: values.std()}
             bounds = {"gain": gain.mean, "low": gain.low, "high": gain.high}
             records.append(record | bounds | {"reading": gain.reading})
-            parts.append(f"{arms[MORPHS].mean():.1f}% after {steps:,} steps ({trial}), {gain}")
-    if not records:
-        return
-    table = pd.DataFrame(records).replace([np.inf, -np.inf], np.nan)
-    section.table(
-        "beyond_warps",
-        table,
-        "MNIST test accuracy in percent with warps, and with warped morphs for half the samples. "
-        "The longer trial also has a wider DenseNet, so compare within a line.",
-    )
-    section.finding(
-        f"Morphs with warps on MNIST ({section.study.settings['draw.per_class']} images a class), "
-        "and their paired gain on warps alone: "
-        f"{'; '.join(parts)}."
-    )
+            parts.append(f"{method} {both.mean():.1f}% ({trial}, {steps:,} steps), {gain}")
+    if records:
+        section.table(
+            "beyond_warps",
+            pd.DataFrame(records).replace([np.inf, -np.inf], np.nan),
+            "MNIST test accuracy in percent when half of the warped samples are synthetic, and the "
+            "paired gain on warps alone. The longer trial also has a wider DenseNet.",
+        )
+        section.finding(
+            f"Warped synthetic samples on MNIST, and their gain on warps alone: {'; '.join(parts)}."
+        )
 
 
 def _samples(runs: Sequence[DrawRun]) -> Figure:

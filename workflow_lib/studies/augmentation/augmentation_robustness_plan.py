@@ -28,7 +28,7 @@ class RobustnessSettings(DesignSettings):
         (10, 20, 50, 100, 200, 500, 1000), description="Samples a class for the DenseNet"
     )
     arms: Comparison = Comparison(
-        warps=(200, 2000), morphs=(), network=NetworkSettings(real_share=None)
+        warps=(200, 2000), morphs=(), warped=(), network=NetworkSettings(real_share=None)
     )
 
 

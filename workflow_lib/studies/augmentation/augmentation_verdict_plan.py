@@ -67,7 +67,7 @@ STUDY = Study(
     {
         "reference": {"warps": 10, "changes": {"splits": {"folds": 3}}},
         "laptop": _FEW,
-        "smoke": _FEW | {"per_class": 5, "changes": _TINY},
+        "smoke": _FEW | {"per_class": 8, "changes": _TINY},
     },
     plan,
     by_default=False,

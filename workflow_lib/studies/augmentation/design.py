@@ -40,6 +40,8 @@ from workflow_lib.settings import Context, Scale, Settings
 from workflow_lib.studies.shared.members import member, own_samplers
 from workflow_lib.studies.shared.study import Setup
 
+WARPED = f"{RHVAE} + warps"
+
 
 class FamilyArm(Settings):
     """Any model of the VAE family with any sampler; either may be the user's own."""
@@ -68,6 +70,7 @@ class Comparison(Settings):
     rhvae: Counts = Field((2000,), description="The `covering` RHVAE, with the covering sampler")
     warps: Counts = Field((2000,), description="Affine and elastic warps, new in every batch")
     morphs: Counts = Field((2000,), description="Warped morphs, and as many warped real samples")
+    warped: Counts = Field((2000,), description="The same with the samples of `rhvae`")
     family: tuple[FamilyArm, ...] = Field((), description="Further arms: model, sampler and counts")
     network: NetworkSettings = NetworkSettings()
     test_size: PositiveInt | None = Field(None, description="Test samples scored; null for all")
@@ -81,11 +84,12 @@ class Comparison(Settings):
         """
         counts = {BASELINE: (0,), BASIC: self.basic, VAE: self.vae, LECTURE_RHVAE: self.published}
         counts |= {EXACT: self.exact, RHVAE: self.rhvae, WARPS: self.warps, MORPHS: self.morphs}
+        counts[WARPED] = self.warped
         for arm in self.family:
             counts[arm.method] = counts.get(arm.method, ()) + arm.counts
         autoencoders = {*POSTERIORS, *(arm.method for arm in self.family)}
         arms = tuple(
-            Arm(method=method, count=count, real=real, warped=method == MORPHS)
+            Arm(method=method, count=count, real=real, warped=method in (MORPHS, WARPED))
             for real in (True, False)
             for method in counts
             for count in sorted(set(counts[method]))
@@ -140,7 +144,7 @@ class DesignSettings(Settings):
 
     def generator_of(self, method: str, main: bool = True) -> AutoencoderSettings | MorphSettings:
         """A method's generator, for the `main` data (reduced MNIST) or for any other."""
-        if method in (MORPHS, RHVAE):
+        if method in (MORPHS, RHVAE, WARPED):
             return self.morphs if method == MORPHS else self.covering
         model = ModelSettings(**self._parts(method, main))
         return AutoencoderSettings(model=model, training=self.training, sampler=SAMPLER_OF[method])

@@ -24,12 +24,13 @@ from workflow_lib.report.figures import COLOURS, literal, panels
 from workflow_lib.report.tables import SPREAD
 from workflow_lib.report.writer import SectionWriter
 from workflow_lib.settings import Context, Settings
+from workflow_lib.studies.augmentation.design import WARPED
 from workflow_lib.studies.augmentation.selection import Gain, by_repeat, where
 from workflow_lib.studies.shared.comparison_report import report_health
 
 AUTOENCODERS = (VAE, LECTURE_RHVAE, EXACT, RHVAE)
-METHODS = (BASELINE, BASIC, *AUTOENCODERS, WARPS, MORPHS)
-COLOUR = dict(zip(METHODS, [COLOURS[i] for i in (7, 5, 1, 0, 9, 3, 2, 4)], strict=True))
+METHODS = (BASELINE, BASIC, *AUTOENCODERS, WARPS, MORPHS, WARPED)
+COLOUR = dict(zip(METHODS, [COLOURS[i] for i in (7, 5, 1, 0, 9, 3, 2, 4, 8)], strict=True))
 
 
 def in_order(methods: Iterable[str]) -> list[str]:
@@ -40,7 +41,7 @@ def in_order(methods: Iterable[str]) -> list[str]:
 
 def colours(methods: Iterable[str]) -> dict[str, Any]:
     """The lecture's arms and the controls keep their colours in every figure."""
-    spare = cycle([COLOURS[6], COLOURS[8], "black"])
+    spare = cycle([COLOURS[6], "black"])
     return {method: COLOUR.get(method) or next(spare) for method in in_order(methods)}
 
 

@@ -15,7 +15,7 @@ STUDY = Study(
         ),
     ),
     MRISettings,
-    scales_with({"cohort": {"name": "oasis1"}}, reference={"repeats": 5}),
+    scales_with({"cohort": {"name": "oasis1"}}, reference={"repeats": 10}),
     plan,
     by_default=False,
     inputs=INPUTS,

@@ -7,7 +7,6 @@ from pydantic import Field, PositiveInt
 
 from workflow_lib.augmentation.settings import LECTURE_RHVAE, SplitSettings
 from workflow_lib.evaluation.claims import About
-from workflow_lib.models.settings import ModelSettings
 from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings, Several
 from workflow_lib.studies.augmentation import augmentation_plan as augmentation
@@ -59,11 +58,11 @@ def plan(settings: GPUSettings, setup: Setup) -> dict[str, Any]:
     toy, seeds = settings.toy, list(setup.seeds(settings.repeats))
     scans, tables = (study.STUDY.at("smoke" if toy else "paper") for study in (mri, augmentation))
     stacks, counts = _table_one(priors.STUDY.at("smoke" if toy else "paper"))
-    generator: ModelSettings = scans.generator_of(LECTURE_RHVAE).model
+    narrow = {"generator": {"hidden": [2], "metric": {"hidden": [2]}}} if toy else {}
+    generator = mri.STUDY.at("paper", narrow).generator_of(LECTURE_RHVAE).model
     stacks["3D RHVAE, stack of 2"] = generator, (8, *scans.preprocessing.shape), 2
 
-    shape = {} if toy else {"preprocessing": {"shape": [42, 52, 44]}}
-    small = mri.STUDY.at("smoke" if toy else "reference", shape)
+    small = mri.STUDY.at("smoke" if toy else "reference")
     cohort = cohort_job(setup, small.cohort, small.preprocessing)
     splits = SplitSettings(folds=2, small=None)
     deal = Job(
