@@ -62,7 +62,7 @@ STUDY = Study(
     DigitSettings,
     {
         "reference": {"repeats": 6, "fit": {"max_iter": 600}},
-        "laptop": {"repeats": 1, "fit": {"max_iter": 600}},
+        "laptop": {"repeats": 1, "fit": {"max_iter": 300}},
         "smoke": {"repeats": 1, "size": 300, "sources": 4, "fit": {"max_iter": 20}},
     },
     plan,

@@ -103,7 +103,7 @@ STUDY = Study(
     ),
     GroupSettings,
     {
-        "laptop": {"repeats": 10},
+        "laptop": {"repeats": 5},
         "smoke": {
             "repeats": 2,
             "cohort": {"name": "simulated", "simulation": {"size": 24}},

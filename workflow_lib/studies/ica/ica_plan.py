@@ -120,7 +120,7 @@ STUDY = Study(
         "laptop": {
             "repeats": 1,
             "fit": {"max_iter": 150, "n_init": 4},
-            "scaling": {"iterations": 20, "factors": [1, 3], "repeats": 1},
+            "scaling": {"observations": 1800, "iterations": 20, "factors": [1, 3], "repeats": 1},
         },
         "smoke": {
             "repeats": 1,
