@@ -121,7 +121,7 @@ class AutoencoderSettings(Settings):
 
     model: ModelSettings
     training: TrainingSettings
-    sampler: str = "prior"
+    sampler: str = Field("prior", description="The name of its sampler")
     sampling: SamplingSettings = SamplingSettings()
 
 
