@@ -54,7 +54,7 @@ class ClusteringSettings(SmallVAESettings):
 
 
 def plan(settings: ClusteringSettings, setup: Setup) -> dict[str, Any]:
-    runs = []
+    runs, own = [], setup.methods("metric", ("straight", "geodesic"))
     for seed in setup.seeds(settings.repeats):
         for name in settings.datasets:
             data = small_set(name, SETS[name], settings.size, seed, setup)
@@ -64,6 +64,7 @@ def plan(settings: ClusteringSettings, setup: Setup) -> dict[str, Any]:
                 model=settings.trained(settings.model, data, seed, setup),
                 resolution=settings.resolution,
                 context={"dataset": name, "seed": seed},
+                own=own,
             )
             runs.append(job)
     classes = {name: SETS[name].classes for name in settings.datasets}

@@ -57,6 +57,12 @@ def main(
                 f"F1 by {values.mean():+.1f} points on average: it rises in {(values > 0).sum()} "
                 f"and falls in {(values < 0).sum()} of {values.size} subsets."
             )
+        for name in scores.index.unique("method").difference(METHODS):
+            change = scores.xs(name, level="method") - scores.xs("straight", level="method")
+            section.finding(
+                f"Your metric “{name}” changes F1 by {change.stack().mean():+.1f} points on average, "
+                "against straight distances."
+            )
         excess = 100 * rows.loc[rows["measure"] == "grid excess", "value"]
         section.finding(
             f"Distances on the grid differ from the geodesic solver's by {span(excess)}% "
@@ -79,7 +85,9 @@ def _table(
             "distance": method,
             **{f"subset {index}": value for index, value in enumerate(values, 1)},
             "mean": values.mean(),
-            "published mean": published.get(name, (np.nan, np.nan))[METHODS.index(method)],
+            "published mean": dict(zip(METHODS, published.get(name, ()), strict=False)).get(
+                method, np.nan
+            ),
         }
         for (name, method), values in scores.iterrows()
     ]

@@ -46,6 +46,14 @@ FEATURES = {
     "RBF fit": _geometry(1800, "codes", "RMS error of log precision"),
     "geodesics, conformal": _geometry(200, "pairs", "miss of Exp(Log)"),
     "geodesics, pull-back": _geometry(40, "pairs", "miss of Exp(Log)"),
+    "geodesics, ReLU decoder": Feature(
+        "geometry", 30, "pairs", "median excess length", 5, "images"
+    ),
+    "distance with gradients": _geometry(200, "pairs", "error of the gradient"),
+    "parallel transport": _geometry(40, "vectors", "miss of the curve's own velocity"),
+    "distance matrix": _geometry(300, "codes", "median error of a distance"),
+    "neighbour graph": _geometry(10_000, "codes", "median excess of a distance", 1),
+    "metric from codes": _geometry(2000, "codes", "held-out NLL in nats"),
     "Exp": _geometry(1000, "vectors", "miss of the end point"),
     "Fréchet mean": _geometry(40, "codes", "mean Log over the spread", 1),
     "LAND": _geometry(120, "codes", "gap to SciPy's Logs"),

@@ -7,17 +7,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from workflow_lib import geometry
+from workflow_lib.evaluation.curves import Solution
+from workflow_lib.evaluation.timing import timed
+from workflow_lib.geometry._metrics import line_lengths
 from workflow_lib.geometry._rbf_fit import clusters
 from workflow_lib.models.latent_space import LatentSpace
+from workflow_lib.models.networks import mlp
 from workflow_lib.models.precision import fit_precision
 from workflow_lib.models.settings import PrecisionSettings
+from workflow_lib.studies.geodesics.peers import solve_stochman
 from workflow_lib.studies.speed.cases import Build, Case, Clocked, Inputs, Peer
 
 JUDGED, SERIAL = 20, 3  # rows that are judged, and that a peer takes one by one
-PEER_PAIRS, CLUSTERS = 400, 10
+PEER_PAIRS, SLOW_PAIRS, CLUSTERS = 400, 30, 10
 
 
 def _space(inputs: Inputs, name: str = "conformal") -> tuple[Any, Any, Tensor, Tensor]:
@@ -46,14 +51,17 @@ def _miss(found: Tensor, true: Tensor, start: Tensor) -> float:
     return ((found - true).norm(dim=1) / (true - start).norm(dim=1)).median().item()
 
 
+def _stochman(metric: geometry.Metric, start: Tensor, end: Tensor) -> Solution:
+    """At its defaults."""
+    return solve_stochman(metric, start, end, 5, 20, 150)
+
+
 def geodesics(name: str, inputs: Inputs) -> Case:
     metric, exact, start, end = _space(inputs, name)
     a, b = start[:JUDGED].double(), end[:JUDGED].double()
 
     def stochman() -> Clocked:
-        from workflow_lib.studies.geodesics.peers import solve_stochman
-
-        found = solve_stochman(metric, start[:PEER_PAIRS], end[:PEER_PAIRS], 5, 20, 150)
+        found = _stochman(metric, start[:PEER_PAIRS], end[:PEER_PAIRS])
         return Clocked(found.seconds.sum(), torch.from_numpy(found.log))
 
     def scipy() -> Clocked:
@@ -82,6 +90,144 @@ def exp(inputs: Inputs) -> Case:
         lambda: geometry.exp(metric, start, velocity),
         {"SciPy": Peer(lambda: _shoot(metric, start, velocity, 1e-5))},
         lambda found: _miss(found[:JUDGED], true(), a),
+    )
+
+
+def relu_geodesics(inputs: Inputs) -> Case:
+    """A decoder with d = 16 and 300 ReLUs, from an autoencoder with noisy codes."""
+    x = torch.from_numpy(inputs.images(2000).train.x).flatten(1)
+    torch.manual_seed(inputs.seed)
+    encoder = nn.Sequential(nn.Linear(x.shape[1], 16), nn.BatchNorm1d(16, affine=False))
+    decoder = nn.Sequential(mlp((16, 300, x.shape[1]), "relu"), nn.Sigmoid())
+    optimiser = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], 5e-3)
+    for batch in x.repeat(3, 1).split(50):
+        optimiser.zero_grad()
+        (decoder(encoder(batch) + 0.3 * torch.randn(50, 16)) - batch).square().sum().backward()
+        optimiser.step()
+    metric = geometry.PullbackMetric(decoder.requires_grad_(False))
+    start, end = encoder(x[: 2 * inputs.size]).detach().chunk(2)
+    times = torch.linspace(0, 1, 257)
+
+    def lengths(points: Tensor) -> Tensor:
+        return metric.segment_lengths(points[:JUDGED]).sum(1)
+
+    def ours() -> Clocked:
+        paths, seconds = timed(lambda: geometry.geodesic(metric, start, end))
+        return Clocked(seconds, paths.points(times))
+
+    def stochman() -> Clocked:
+        found = _stochman(metric, start[:SLOW_PAIRS], end[:SLOW_PAIRS])
+        return Clocked(found.seconds.sum(), torch.from_numpy(found.points[:, ::8]))
+
+    best = cache(lambda: geometry.geodesic(metric, start[:JUDGED], end[:JUDGED], tolerance=2e-4))
+    return Case(
+        ours,
+        {"stochman": Peer(stochman, min(1, SLOW_PAIRS / len(start)), "stochman")},
+        lambda points: (lengths(points) / lengths(best().points(times)) - 1).median().item(),
+    )
+
+
+def distance(inputs: Inputs) -> Case:
+    """The gradient in the start point, which is −M Log / length. stochman's comes from its Log."""
+    metric, exact, start, end = _space(inputs)
+    a, b = start[:JUDGED].double(), end[:JUDGED].double()
+
+    def gradient(log: Tensor) -> Tensor:
+        momentum = (exact.matrix(a) * log[:JUDGED, None]).sum(-1)
+        return -momentum / (momentum * log[:JUDGED]).sum(1, keepdim=True).sqrt()
+
+    def ours() -> Tensor:
+        tracked = start.clone().requires_grad_()
+        return torch.autograd.grad(geometry.distance(metric, tracked, end).sum(), tracked)[0]
+
+    def stochman() -> Clocked:
+        found = _stochman(metric, start[:PEER_PAIRS], end[:PEER_PAIRS])
+        return Clocked(found.seconds.sum(), gradient(torch.from_numpy(found.log)))
+
+    true = cache(lambda: gradient(geometry.geodesic(exact, a, b, tolerance=1e-5).log))
+    peer = Peer(stochman, min(1, PEER_PAIRS / len(start)), "stochman")
+    return Case(ours, {"stochman": peer}, lambda found: _miss(found[:JUDGED], true(), 0 * a))
+
+
+def transport(inputs: Inputs) -> Case:
+    """A geodesic carries its own velocity. SciPy integrates Γ(ċ, v) from our Log, all rows at once."""
+    from scipy.integrate import solve_ivp
+
+    metric, exact, start, end = _space(inputs)
+    vector = geometry.geodesic(metric, start, end).log
+    true = -geometry.geodesic(exact, end[:JUDGED].double(), start[:JUDGED].double()).log
+
+    def slope(_: float, state: np.ndarray) -> np.ndarray:
+        z, u, v = torch.from_numpy(state).to(start).view(3, *start.shape)
+        own, more, less = metric.acceleration(z.repeat(3, 1), torch.cat([u, u + v, u - v])).chunk(3)
+        return torch.cat([u, own, (more - less) / 4]).numpy().ravel()
+
+    def scipy() -> Tensor:
+        state = torch.cat([start, geometry.geodesic(metric, start, end).log, vector]).ravel()
+        found = solve_ivp(slope, (0, 1), state.double().numpy(), "DOP853", rtol=1e-5, atol=1e-5)
+        return torch.from_numpy(found.y[:, -1]).view(3, *start.shape)[2]
+
+    return Case(
+        lambda: geometry.transport(metric, start, end, vector),
+        {"SciPy": Peer(scipy)},
+        lambda found: _miss(found[:JUDGED], true, 0 * true),
+    )
+
+
+def _distance_error(exact: geometry.Metric, points: Tensor) -> Callable[[Tensor], float]:
+    """The median relative error of distances from the first point to the next ones."""
+    first, others = points[0].double(), points[1:JUDGED].double()
+    true = cache(lambda: geometry.geodesic(exact, first, others).length)
+    return lambda found: (found[0, 1:JUDGED] / true() - 1).abs().median().item()
+
+
+def distance_matrix(inputs: Inputs) -> Case:
+    """At a tolerance of 0.02. stochman solves one row, and its time is scaled up."""
+    metric, exact, points, _ = _space(inputs)
+    row = points[:PEER_PAIRS]
+
+    def stochman() -> Clocked:
+        found = _stochman(metric, points[:1].expand_as(row), row)
+        lengths = metric.segment_lengths(torch.from_numpy(found.points[:JUDGED, ::8])).sum(1)
+        return Clocked(found.seconds.sum(), lengths[None])
+
+    return Case(
+        lambda: geometry.pairwise_distances(metric, points, tolerance=0.02).value,
+        {"stochman": Peer(stochman, 2 * len(row) / len(points) / (len(points) - 1), "stochman")},
+        _distance_error(exact, points),
+    )
+
+
+def neighbour_graph(inputs: Inputs) -> Case:
+    """The graph of jittered codes, and distances from ten. The peer measures its edges likewise."""
+    from scipy.sparse.csgraph import dijkstra
+    from sklearn.neighbors import kneighbors_graph
+
+    metric, exact, points, _ = _space(inputs)
+    points += 0.05 * torch.randn(points.shape, generator=torch.Generator().manual_seed(inputs.seed))
+
+    def plain() -> Tensor:
+        graph = kneighbors_graph(points.numpy(), 12).tocoo()
+        graph.data = line_lengths(metric, points[graph.row], points[graph.col], 2).double().numpy()
+        return torch.from_numpy(dijkstra(graph.tocsr(), False, range(10)))
+
+    return Case(
+        lambda: geometry.NeighbourGraph(metric, points).distances(range(10)),
+        {"scikit-learn": Peer(plain)},
+        _distance_error(exact, points),
+    )
+
+
+def metric_from_codes(inputs: Inputs) -> Case:
+    """The peer fits as many spherical Gaussians by EM."""
+    from sklearn.mixture import GaussianMixture
+
+    _, _, points, unseen = _space(inputs)
+    mixture = GaussianMixture(100, covariance_type="spherical", random_state=inputs.seed)
+    return Case(
+        lambda: geometry.density_metric(points).density,
+        {"scikit-learn": Peer(lambda: mixture.fit(points.numpy()).score_samples)},
+        lambda log_density: -float(log_density(unseen).mean()),
     )
 
 
@@ -199,6 +345,12 @@ CASES: dict[str, Build] = {
     "RBF fit": precision,
     "geodesics, conformal": partial(geodesics, "conformal"),
     "geodesics, pull-back": partial(geodesics, "pull-back"),
+    "geodesics, ReLU decoder": relu_geodesics,
+    "distance with gradients": distance,
+    "parallel transport": transport,
+    "distance matrix": distance_matrix,
+    "neighbour graph": neighbour_graph,
+    "metric from codes": metric_from_codes,
     "Exp": exp,
     "Fréchet mean": mean,
     "LAND": land,
