@@ -1,9 +1,9 @@
-"""A metric and a solver for the `solvers` study; docs/own-methods.md shows the config."""
+"""A metric and a solver of your own; docs/own-methods.md shows the config."""
 
 import torch
 from torch import Tensor
 
-from workflow_lib.geometry import ConformalMetric, Metric
+from latentbench.geometry import ConformalMetric, Metric
 from workflow_lib.models.latent_space import LatentSpace
 
 

@@ -67,6 +67,12 @@ def test_an_edit_or_an_installed_import_reruns_only_its_rows(tmp_path, monkeypat
         assert new == {"mine", "summarise", "publish", "reference"}
 
 
+@pytest.mark.parametrize("study", ["geodesics", "clustering"])
+def test_other_studies_take_a_metric(study):
+    workflow = plan(study, mine=("metric", EXAMPLE))
+    assert any(checksum(EXAMPLE) in job.arguments for job in workflow.jobs.values() if job.files)
+
+
 def raced(folder, file):
     """The rows of the solver in `file`, scored against the hyperbolic plane's true distances."""
     problem = pose(None, "half-plane", PairSettings(points_per_class=2, count=4), seed=0)
