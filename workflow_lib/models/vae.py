@@ -100,7 +100,7 @@ class VAE(nn.Module):
         """Give a Gaussian VAE layers that convert from and to its samples' units."""
         like = next(self.parameters())
         self._add_units(ToUnits)
-        self.to(like).rescaled = True
+        self.to(like.device, like.dtype).rescaled = True
 
     @property
     def has_likelihood(self) -> bool:
