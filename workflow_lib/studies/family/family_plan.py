@@ -157,7 +157,7 @@ STUDY = Study(
         "reference": {
             "repeats": 3,
             "shared": {"hidden": [192], "auxiliary": 64},
-            "training": {"epochs": 3, "learning_rate": 0.008},
+            "training": {"epochs": 10, "learning_rate": 0.01},
             "sampling": {
                 "codes": 5000,
                 "flow_steps": 150,

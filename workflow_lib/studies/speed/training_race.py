@@ -20,7 +20,7 @@ from workflow_lib.models.vae import VAE
 
 PEER_RATES, PEER_BATCH = (3e-4, 1e-3, 3e-3), 128
 PARTS = 12  # of pythae's time: each rate gets one, and the best goes on
-OUR_RATE, GROWTH = 0.006, 1.4  # our runs grow by this factor until one is good enough
+OUR_RATE, GROWTH = 0.006, 1.25  # our runs grow by this factor until one is good enough
 VALIDATION, VALIDATION_DRAWS = 500, 10
 
 
