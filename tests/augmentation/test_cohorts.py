@@ -295,6 +295,11 @@ def test_the_covariate_model_sees_age_and_not_the_scans(tmp_path):
         assert least < results.level(arm_of(COVARIATES, BASELINE)).mean < most
 
 
+def test_sex_is_no_covariate_where_it_is_the_class(tmp_path):
+    dealt = deal(cohort(tmp_path, sex=["F"] * 20 + ["M"] * 15, site=""))
+    assert dealt.covariates.shape == (35, 1)
+
+
 def test_a_network_reads_no_more_at_once_from_a_cohort_ten_times_the_size(tmp_path, monkeypatch):
     reads, of = [], views.View.of
 

@@ -1,5 +1,6 @@
 """Classifiers. Each is fitted to a training set, and scores any sample for each class."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Callable
@@ -95,10 +96,15 @@ def fit_plain(name: str, data: TrainingSet, settings: NetworkSettings, seed: int
     return Estimated(estimator, data.y.max() + 1)
 
 
-def fit_own(own: Own, data: TrainingSet, seed: int) -> Estimated:
-    """The user's object with scikit-learn's `fit` and `predict`. Call it within `own_code`."""
-    estimator = in_use(own, "classifier", seed)
-    estimator.fit(_flat(data.view()), data.y)
+def fit_own(own: Own, data: TrainingSet, settings: NetworkSettings, seed: int) -> Estimated:
+    """The user's object with scikit-learn's `fit` and `predict`. Call it within `guarded`.
+
+    If it takes a `sample_weight`, the real samples keep their share.
+    """
+    estimator, masses = in_use(own, "classifier", seed), data.masses(settings.real_share)
+    weighed = np.ptp(masses) and "sample_weight" in inspect.signature(estimator.fit).parameters
+    weights = {"sample_weight": masses * data.real} if weighed else {}
+    estimator.fit(_flat(data.view()), data.y, **weights)
     return Estimated(estimator, data.y.max() + 1)
 
 

@@ -170,5 +170,9 @@ def deal(people: pd.DataFrame, x: np.ndarray, settings: SplitSettings, seeds: li
         own = parts[..., y == index]
         if (own == VALIDATION).sum(-1).min() < 1 or (own >= TRAIN).sum(-1).min() < 2:
             raise DataError(f"too few of class {name!r} are left for training and validation")
-    covariates, standardise = _covariates(people, ["sex", "site"]), np.array(settings.standardise)
+    by_sex = int(people.groupby("sex")["label"].nunique().max() == 1)  # then it is no covariate
+    covariates, standardise = (
+        _covariates(people, ["sex", "site"][by_sex:]),
+        np.array(settings.standardise),
+    )
     return Deal(parts, y, groups, ranked.to_numpy(str), np.array(seeds), standardise, covariates)

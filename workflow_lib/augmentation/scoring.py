@@ -146,7 +146,7 @@ class Scorer:
         fitted: Fitted | Estimated
         with nullcontext() if own is None else guarded(own, seed):
             if own is not None:
-                fitted = fit_own(own, data, seed)
+                fitted = fit_own(own, data, settings, seed)
             elif name in NETWORKS:
                 fitted = fit_network(
                     NETWORKS[name],

@@ -108,9 +108,8 @@ def scan_transforms(
 ) -> Callable[[Tensor], Tensor]:
     """MONAI's affine map, bias field, gamma and noise, drawn anew for each scan of a batch."""
     from monai import transforms
-    from monai.data import set_track_meta
+    from monai.data import get_track_meta, set_track_meta
 
-    set_track_meta(False)  # plain tensors
     axes = spatial_axes(shape, "an MRI transform")
     steps = transforms.Compose(
         [
@@ -130,7 +129,12 @@ def scan_transforms(
     ).set_random_state(seed)
 
     def transform(x: Tensor) -> Tensor:
-        scans = torch.stack([steps(scan) for scan in with_channels(x.cpu())])
+        tracked = get_track_meta()
+        set_track_meta(False)  # plain tensors are quicker; the switch is global, so it is put back
+        try:
+            scans = torch.stack([steps(scan) for scan in with_channels(x.cpu())])
+        finally:
+            set_track_meta(tracked)
         return scans.movedim(1, -1).reshape(x.shape).to(x)
 
     return transform
