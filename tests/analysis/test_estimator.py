@@ -136,6 +136,10 @@ def test_cells_are_clustered_by_type_and_not_by_depth():
     for annotated in map(space.annotate, (cells, other)):
         assert annotated.obs["latent_cluster"].tolist() == list(map(str, Y))
         np.testing.assert_allclose(annotated.obsm["X_latent_map"], space.map_, atol=1e-3)
+    other.layers["counts"], other.X = other.X, other.X.log1p()
+    with pytest.raises(DataError, match="set `layer`"):
+        space.predict(other)
+    assert (space.set_params(layer="counts").predict(other) == Y).all()
 
 
 def test_a_users_model_is_used_as_it_is_and_never_changed(tmp_path):
@@ -157,3 +161,10 @@ def test_a_users_model_is_used_as_it_is_and_never_changed(tmp_path):
     assert (alone.labels_ == space.labels_).all() and alone.path(0, 50).samples is None
     with pytest.raises(ValueError, match="need the model's encoder"):
         alone.transform(x)
+
+
+def test_images_reach_a_users_encoder_unchanged():
+    x = np.random.default_rng(0).integers(256, size=(30, 3, 4, 5), dtype=np.uint8)
+    space = LatentGeometry.from_model(lambda x: x.mean((2, 3))).fit(x)
+    for codes in (space.codes_, space.transform(x)):
+        np.testing.assert_allclose(codes, x.mean((2, 3)), rtol=1e-5)

@@ -129,7 +129,7 @@ class Given:
     def encode(self, x: Matrix) -> np.ndarray:
         if self.encoder is None:
             raise ValueError("new rows need the model's encoder: pass it as `encode`")
-        parts = (dense(part) for part in blocks(x, x.shape[1]))
+        parts = map(dense, blocks(x, x.shape[1]))
         codes = np.concatenate([_applied(self.encoder, part, "encode") for part in parts])
         return codes.reshape(len(codes), -1)
 

@@ -66,6 +66,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         n_clusters: None finds as many as have gaps between them, which may be one.
         latent_dim: Of the codes. None takes 2 to 10, as the data need.
         counts: Whether rows are counts, to be normalised for depth. None decides by the values.
+        layer: Of an AnnData object, in place of `X`; or "raw", or a key of `obsm`.
         embedding: Further fields of `EmbeddingSettings`, such as `{"steps": 2000}`.
         encode: The user's own encoder, in place of the VAE: see `from_model`.
         decode: The user's own decoder.
@@ -80,6 +81,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         *,
         latent_dim: int | None = None,
         counts: bool | None = None,
+        layer: str | None = None,
         embedding: Mapping[str, Any] | None = None,
         encode: Callable[[torch.Tensor], Any] | None = None,
         decode: Callable[[torch.Tensor], Any] | None = None,
@@ -89,7 +91,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         self.n_clusters, self.latent_dim, self.counts = n_clusters, latent_dim, counts
         self.embedding, self.encode, self.decode, self.codes = embedding, encode, decode, codes
-        self.device, self.random_state = device, random_state
+        self.layer, self.device, self.random_state = layer, device, random_state
 
     @classmethod
     def from_model(
@@ -151,7 +153,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         `y` is ignored. `groups` names the subject of each row, as a vector or a column; by default
         the values decide, and False says that the rows are independent.
         """
-        data = as_data(_checked(X, FEWEST_ROWS), groups=groups)
+        data = as_data(checked := _checked(X, FEWEST_ROWS), groups=groups, **self._reading(X))
         if data is not X:
             data.warn()
         if len(data) < FEWEST_ROWS:
@@ -170,11 +172,12 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
             model, fit = fit_vae(data, count, self.counts, settings, seed, device)
         else:
             model = Given(self.encode, self.decode)
-            codes = model.encode(data.x) if self.codes is None else _codes(self.codes)
+            x = checked if _is_plain(checked) else data.x
+            codes = model.encode(x) if self.codes is None else _codes(self.codes)
             fit = fit_codes(data, codes, count, self.counts, seed)
         titles = list(getattr(X, "columns", [])) if data is not X else []
         fit.header = titles if titles and all(isinstance(t, str) for t in titles) else None
-        fit.width = len(titles) or data.x.shape[1]
+        fit.width = len(titles) or (checked if _is_plain(checked) else data.x).shape[1]
         fit.source, fit.data = X, data
         self.model_, self.fit_ = model, fit
         return self
@@ -347,6 +350,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         found = self._found
         options: dict[str, Any] = {"n_clusters": self.n_clusters, "latent_dim": self.latent_dim}
         options |= {"counts": self.counts, "embedding": self.embedding and dict(self.embedding)}
+        options["layer"] = self.layer
         if isinstance(self.random_state, int):
             options["random_state"] = self.random_state
         storage.save(Path(folder).expanduser(), self.model_, found, options)
@@ -374,8 +378,7 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def _samples(self, X: Any) -> Matrix:
         found, X = self._found, _checked(X, 1)
-        plain = isinstance(X, np.ndarray) or sparse.issparse(X)
-        if found.columns is None and not plain:
+        if not (plain := _is_plain(X)) and found.columns is None:
             raise DataError(
                 "this model was saved by version 0.3 without its columns' names; give an array in "
                 "the fitted order, such as `load(path).x`"
@@ -386,7 +389,15 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{found.width} features as input"
             )
-        return features_like(X, found.columns or [])
+        if plain and isinstance(self.model_, Given):
+            return X
+        x = features_like(X, found.columns or [], **self._reading(X))
+        if hasattr(X, "obs") and found.depth and not self.counts and (dense(x[:100]) % 1).any():
+            raise DataError("the fit was to counts, but these values are fractions; set `layer`")
+        return x
+
+    def _reading(self, X: Any) -> dict[str, str]:
+        return {"layer": self.layer} if self.layer and hasattr(X, "obs") else {}
 
     def _points(self, x: Matrix) -> np.ndarray:
         """Samples in the space where the clusters were sought."""
@@ -427,6 +438,11 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
             raise KeyError(f"the fitted data have no feature or column {what!r}")
         values = dense(data.x[:, [data.features.index(what)]])[:, 0].astype(float)
         return describing.as_modelled(values, what, data.x, self._found.depth)
+
+
+def _is_plain(x: Any) -> bool:
+    """Such an array reaches a user's encoder as it is, whatever its axes and range."""
+    return isinstance(x, np.ndarray) or sparse.issparse(x)
 
 
 def _checked(x: Any, fewest: int) -> Any:
