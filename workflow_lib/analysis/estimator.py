@@ -1,5 +1,6 @@
 """`LatentGeometry`: codes, clusters, paths and distances of a user's data, in one object."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -39,6 +40,7 @@ MOST_SOLVED, MOST_ROWS = 500, 5000  # of a matrix of distances: from the solver,
 MEDOID_ROWS = 1000
 GUIDED = 3  # up to this d, straight starts may miss the shortest way round a hole
 TOLERANCE = 0.02  # of a distance
+NEWTON = 32  # beyond this d, Newton steps are too dear
 MetricLike = Literal["conformal", "pull-back"] | geometry.Metric
 Rows = Iterable[int | str]
 
@@ -49,7 +51,7 @@ class GeodesicPath(NamedTuple):
     codes: np.ndarray  # (steps, d)
     samples: np.ndarray | None  # (steps, ...), in the user's units; None without a decoder
     length: float
-    converged: bool
+    converged: bool  # whether the length has stopped falling
 
 
 def _fitted(name: str, doc: str) -> Any:
@@ -222,10 +224,12 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
         """The geodesic from `a` to `b`: each a row's number, a row's name, or a code (d,)."""
         ends = [self.codes_[self._rows([end])] if np.ndim(end) == 0 else end for end in (a, b)]
         start, end = (torch.tensor(_codes(np.reshape(np.asarray(z), (1, -1)))) for z in ends)
-        found = geometry.geodesic(self.metric(metric), start, end, codes=self._guides())
+        found = geometry.geodesic(self.metric(metric), start, end, **self._solving())
         codes = found.points(torch.linspace(0, 1, steps))[0].numpy()
         samples = self.model_.decode(codes) if self._decodes else None
-        return GeodesicPath(codes, samples, found.length.item(), bool(found.converged))
+        return GeodesicPath(
+            codes, samples, found.length.item(), bool(found.converged | found.settled)
+        )
 
     def distances(
         self, rows: Rows | None = None, metric: MetricLike = "conformal", graph: bool = False
@@ -245,8 +249,12 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
             places = np.searchsorted(nodes, chosen).tolist()
             between = geometry.NeighbourGraph(self.metric(metric), codes[nodes]).distances(places)
             return np.minimum(square := between.numpy()[:, places], square.T)
-        options: dict[str, Any] = {"codes": self._guides(), "tolerance": TOLERANCE}
-        return geometry.pairwise_distances(self.metric(metric), codes[chosen], **options)[0].numpy()
+        options: dict[str, Any] = self._solving() | {"tolerance": TOLERANCE}
+        found = geometry.pairwise_distances(self.metric(metric), codes[chosen], **options)
+        if unsure := int((~(found.converged | found.settled)).sum()) // 2:
+            message = f"{unsure:,} of the distances had not stopped falling, so are upper bounds"
+            warnings.warn(message, geometry.ConvergenceWarning, stacklevel=2)
+        return found.value.numpy()
 
     def medoid_clusters(
         self, count: int | None = None, metric: MetricLike = "conformal"
@@ -405,10 +413,11 @@ class LatentGeometry(ClusterMixin, TransformerMixin, BaseEstimator):
             return self.model_.inputs.transform(x)
         return self.model_.encode(x)
 
-    def _guides(self) -> torch.Tensor | None:
-        if self.codes_.shape[1] > GUIDED:
-            return None
-        return torch.tensor(self.codes_[self._found.sample(METRIC_CODES)])
+    def _solving(self) -> dict[str, Any]:
+        """The options of `geometry.geodesic` that suit the codes' dimension."""
+        if (dim := self.codes_.shape[1]) > GUIDED:
+            return {"order": 1 if dim > NEWTON else None}
+        return {"codes": torch.tensor(self.codes_[self._found.sample(METRIC_CODES)])}
 
     def _rows(self, rows: Rows) -> np.ndarray:
         if (given := np.array(list(rows))).dtype.kind not in "OUS":

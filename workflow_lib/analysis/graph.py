@@ -1,6 +1,7 @@
 """The neighbour graph of some rows, and the moves that cut it into parts with few edges between."""
 
 import math
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -86,7 +87,8 @@ def pieces(
     noise, places = values[:, :WALKS], values[:, WALKS:]
     noise /= np.linalg.norm(noise, axis=1, keepdims=True) + 1e-30
     places /= np.sqrt(places.var(0).sum()) + 1e-30
-    labels = KMeans(count, random_state=rng.integers(2**31), max_iter=20).fit_predict(values)
+    with warnings.catch_warnings(action="ignore"):  # a clique is one point by now, so one part
+        labels = KMeans(count, random_state=rng.integers(2**31), max_iter=20).fit_predict(values)
     return refined(graph, np.unique(labels, return_inverse=True)[1], rng)
 
 
