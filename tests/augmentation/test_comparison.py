@@ -60,6 +60,19 @@ def test_users_generators_are_refitted_on_training_rows_and_a_collapsed_one_is_n
     assert found.collapsed == ["mean"] and "The generator mean collapsed" in found.advice
 
 
+def test_the_chosen_pipelines_are_refitted_on_all_but_the_test_rows():
+    sizes = []
+
+    class Counting(KNeighborsClassifier):
+        def fit(self, x, y):
+            sizes.append(len(x))
+            return super().fit(x, y)
+
+    settings = QUICK | {"plain": [], "arms": {"smote": [50]}}
+    found = compare_augmentation(X, Y, None, "SMOTE", classifiers=Counting, **settings)
+    assert sizes == [24, 124, 30, 130] * 2 and (found.headline["AUC"] > 95).all()
+
+
 def test_repeated_subjects_do_not_leak_though_no_groups_are_given():
     visits = pd.read_csv(Path(__file__).parents[1] / "data" / "faults" / "visits.csv")
     label = next(name for name in visits if visits[name].nunique() == 2)

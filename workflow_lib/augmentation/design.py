@@ -39,6 +39,7 @@ from workflow_lib.models.settings import MetricSettings, ModelSettings, Training
 from workflow_lib.settings import Settings
 
 PLAIN: tuple[PlainName, ...] = ("logistic regression", "SVM", "boosted trees")
+REFIT = "Train the verdict's two pipelines again, with the validation rows that chose them"
 # Each method's key among the arms.
 KEYS = {REPEATED: "repeated", RHVAE: "rhvae", LECTURE_RHVAE: "published", EXACT: "exact"}
 KEYS |= {VAE: "vae", TRANSFORMS: "transforms", WARPS: "warps", SMOTE: "smote", MIXES: "mixes"}
@@ -99,6 +100,7 @@ class CohortDesign(Settings):
         weight_decay=0,
         label_smoothing=0,
     )
+    refit: bool = Field(False, description=REFIT)
     full_dense: tuple[PositiveInt, ...] = Field(
         (1300, 50), description="The baseline CNN's dense layers at full resolution"
     )
@@ -142,6 +144,7 @@ class CohortDesign(Settings):
             network=self.network,
             arms=arms[:1] if classifier == COVARIATES else arms,
             full_dense=self.full_dense,
+            refit=self.refit,
         )
 
     def classifiers(self) -> list[str]:
@@ -181,6 +184,7 @@ class OwnDesign(Settings):
     splits: SplitSettings = SplitSettings(small=None, redeal=True, standardise=True)
     arms: CohortArms = CohortArms.only(rhvae=(200,), warps=(200,), smote=(200,))
     plain: tuple[PlainName, ...] = Field(PLAIN, description="The classifiers beside the network")
+    refit: bool = Field(True, description=REFIT)
     tables: Models = Models()
     images: Models = Models(
         classifier="CNN",

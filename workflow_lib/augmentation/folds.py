@@ -60,9 +60,9 @@ class Fold:
         """Any samples `x`, as this fold's models take them."""
         return self.scaling.transform(x) if self.scaling else x
 
-    def samples(self, part: int, device: torch.device | None = None) -> Samples:
-        """A split. It is held on `device`, if that is a GPU with room for it."""
-        rows = self.rows(part)
+    def samples(self, part: int | list[int], device: torch.device | None = None) -> Samples:
+        """One split, or several. They are held on `device`, if that is a GPU with room for them."""
+        rows = np.concatenate([self.rows(own) for own in np.atleast_1d(part)])
         view = View.of(self.scaled(self.x[rows])) if self.scaling else View.of(self.x)[rows]
         return (view.kept(device) if device else view).labelled(self.y[rows])
 

@@ -26,11 +26,11 @@ class _Description(Settings):
 
 
 def save_classifier(
-    fitted: Fitted, shape: tuple[int, ...], offsets: np.ndarray, path: Path
+    fitted: Fitted, shape: tuple[int, ...], offsets: list[float], path: Path
 ) -> None:
     """One safetensors file, which describes the network in its header."""
     labels, settings = fitted.labels.tolist(), fitted.settings
-    about = _Description(shape=shape, labels=labels, settings=settings, offsets=offsets.tolist())
+    about = _Description(shape=shape, labels=labels, settings=settings, offsets=offsets)
     weights = {name: t.cpu().contiguous() for name, t in fitted.network.state_dict().items()}
     path.write_bytes(save(weights, {"description": about.model_dump_json()}))
 

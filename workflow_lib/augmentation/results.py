@@ -9,12 +9,18 @@ import pandas as pd
 from scipy import special
 
 from workflow_lib.augmentation.measures import AUC, BALANCED, Estimate, Population, by_row
-from workflow_lib.augmentation.scoring import Outcome, Run, deciding_measure
+from workflow_lib.augmentation.scoring import (
+    REFITTED,
+    Outcome,
+    Run,
+    augmented,
+    deciding_measure,
+    unaugmented,
+)
 from workflow_lib.augmentation.settings import (
     BASELINE,
     COVARIATES,
     FULL,
-    REAL_ONLY,
     REPEATED,
     SHUFFLED,
 )
@@ -40,14 +46,6 @@ def arm_of(trial: str, method: str, real: bool = True, count: int | None = None)
     )
 
 
-def unaugmented(run: Run) -> bool:
-    return run.arm.method in REAL_ONLY and run.trial != COVARIATES
-
-
-def augmented(run: Run) -> bool:
-    return run.arm.real and run.arm.method not in (*REAL_ONLY, SHUFFLED)
-
-
 def _points(gain: Estimate) -> str:
     interval = f" (95% interval {gain.low:+.1f} to {gain.high:+.1f})"
     return f"{gain.mean:+.1f} points" + interval * bool(np.isfinite(gain.low))
@@ -67,7 +65,7 @@ class Results:
     unit: str = "participants"  # the plural of what the splits keep whole
     places: np.ndarray | None = None  # of the scored rows in the user's data
     title: str = ""  # of the data, for `summary`
-    _by_row: dict[tuple[int, bool], np.ndarray] = field(default_factory=dict)
+    _by_row: dict[tuple[int, str, bool], np.ndarray] = field(default_factory=dict)
 
     @property
     def measure(self) -> str:
@@ -78,16 +76,19 @@ class Results:
         """Each row's part in a measure (repeats, folds, n); NaN in a fold without a result.
 
         Each fold takes the run that is best on its own validation rows; of equals, the first with
-        the most added samples. Pooling over folds would let test rows into the choice.
+        the most added samples. Pooling over folds would let test rows into the choice. The two
+        sides of the verdict count as they were refitted, if they were.
         """
         name, scored = self.population.name, self.population.scored
         runs = {i: o.run for i, o in enumerate(self.outcomes) if choice(o.run) and name in o.scores}
-        ranked = sorted(runs, key=lambda i: (runs[i].validation, runs[i].arm.count, -i))
-        values = np.where(scored, np.nan, 0.0)
+        ranked = sorted(runs, key=lambda i: (runs[i].rank, -i))
+        values, final = np.where(scored, np.nan, 0.0), REFITTED.format(name)
         for place, index in {(runs[i].repeat, runs[i].fold): i for i in ranked}.items():
-            if (key := (index, measure == AUC)) not in self._by_row:
+            scores = self.outcomes[index].scores
+            kind = final if choice in (unaugmented, augmented) and final in scores else name
+            if (key := (index, kind, measure == AUC)) not in self._by_row:
                 y = self.population.y[scored[place]]
-                self._by_row[key] = by_row(measure, self.outcomes[index].scores[name], y)
+                self._by_row[key] = by_row(measure, scores[kind], y)
             values[place][scored[place]] = self._by_row[key]
         return values
 

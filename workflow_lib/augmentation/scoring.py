@@ -20,7 +20,15 @@ from workflow_lib.augmentation.generators import Synthetic
 from workflow_lib.augmentation.measures import AUC, BALANCED, overall
 from workflow_lib.augmentation.prediction import save_classifier
 from workflow_lib.augmentation.provenance import check_seen
-from workflow_lib.augmentation.settings import COVARIATES, FULL, SHUFFLED, Arm, Changes, Trial
+from workflow_lib.augmentation.settings import (
+    COVARIATES,
+    FULL,
+    REAL_ONLY,
+    SHUFFLED,
+    Arm,
+    Changes,
+    Trial,
+)
 from workflow_lib.augmentation.users import Own, guarded
 from workflow_lib.augmentation.views import View
 from workflow_lib.checkpoints import Checkpoint
@@ -30,6 +38,7 @@ from workflow_lib.runtime import progress
 from workflow_lib.settings import Settings
 
 Sets = dict[str, Samples]  # "train", "validation", "test" and perhaps "external"
+REFITTED = "refitted-{}"
 THRESHOLD_SAMPLES = 100  # of the training set, a class
 
 
@@ -41,12 +50,27 @@ class Run(Settings):
     repeat: int
     fold: int
     validation: tuple[float, float]  # the measure that decides, then the other one
+    offsets: list[float] = []  # that were added to the logits
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """A fold chooses the highest; of equals, the first."""
+        return (*self.validation, self.arm.count)
+
+
+def unaugmented(run: Run) -> bool:
+    return run.arm.method in REAL_ONLY and run.trial != COVARIATES
+
+
+def augmented(run: Run) -> bool:
+    return run.arm.real and run.arm.method not in (*REAL_ONLY, SHUFFLED)
 
 
 @dataclass(frozen=True)
 class Outcome:
     run: Run
-    scores: dict[str, np.ndarray]  # logits (n, classes) of the "test" rows, and "external" ones
+    # Logits (n, classes) of the "test" rows and "external" ones, and under REFITTED after a refit.
+    scores: dict[str, np.ndarray]
 
 
 def deciding_measure(classes: int) -> str:
@@ -85,6 +109,7 @@ class Scorer:
     device: torch.device
     own: Mapping[str, Own] = field(default_factory=dict)
     resume: Path | None = None
+    final: bool = False  # whether the validation rows are trained on too
     _reduced: dict[Arm, np.ndarray] = field(default_factory=dict)
 
     def score(self, rows: Rows, trials: Sequence[Trial]) -> list[Outcome]:
@@ -101,7 +126,19 @@ class Scorer:
                 rivals = [o.run for o in outcomes if o.run.trial == trial.name]
                 outcomes.append(outcome := self._resumed(number, trial, arm, rivals))
                 rows.add(arm.method, self._accuracies(outcome), **place)
+        self._refit(rows, outcomes, {trial.name: trial for trial in trials if trial.refit})
         return outcomes
+
+    def _refit(self, rows: Rows, outcomes: Sequence[Outcome], trials: Mapping[str, Trial]) -> None:
+        """Once they have chosen, the validation rows are more use as training rows."""
+        final = replace(self, final=True, _reduced={})
+        for side in (unaugmented, augmented):
+            own = [o for o in outcomes if side(o.run) and o.run.trial in trials]
+            if best := max(own, key=lambda outcome: outcome.run.rank, default=None):
+                run = best.run
+                with rows.attempt(run.arm.method, classifier=run.trial, fold=run.fold):
+                    for name, values in final._fit(trials[run.trial], run.arm)[1].items():
+                        best.scores[REFITTED.format(name)] = (values + run.offsets).astype("f")
 
     def _accuracies(self, outcome: Outcome) -> dict[str, float]:
         scores, classes = outcome.scores["test"], len(self.fold.deal.classes)
@@ -121,12 +158,12 @@ class Scorer:
         )
         if saved := done.load(repr(arm)):
             return Outcome(Run(**saved.pop("run")), {k: v.numpy() for k, v in saved.items()})
-        outcome, fitted, shift = self._outcome(trial, arm, training)
+        outcome, fitted = self._outcome(trial, arm, training)
         usable = [run for run in (*rivals, outcome.run) if run.arm.method not in (FULL, SHUFFLED)]
         best = max(usable, key=lambda run: run.validation, default=None)
         if trial.keep and best is outcome.run and isinstance(fitted, Fitted):
             path = self.resume / f"{self.fold.index}.safetensors"
-            save_classifier(fitted, self.fold.x.shape[1:], shift, path)
+            save_classifier(fitted, self.fold.x.shape[1:], outcome.run.offsets, path)
         scores = {name: torch.from_numpy(values) for name, values in outcome.scores.items()}
         done.save(repr(arm), {"run": outcome.run.model_dump(), **scores})
         training.path.unlink(missing_ok=True)
@@ -134,44 +171,55 @@ class Scorer:
 
     def _outcome(
         self, trial: Trial, arm: Arm, checkpoint: Checkpoint | None = None
-    ) -> tuple[Outcome, Fitted | Estimated, np.ndarray]:
+    ) -> tuple[Outcome, Fitted | Estimated]:
+        fitted, scores, labels = self._fit(trial, arm, checkpoint)
+        shift = np.zeros(len(self.fold.deal.classes))
+        if trial.network.real_share is not None and arm.real:
+            known = [name for name in ("train", "validation") if name in scores]
+            shift = offsets(*(np.concatenate([own[k] for k in known]) for own in (scores, labels)))
+        scores = {
+            k: (values + shift).astype(np.float32) for k, values in scores.items() if k != "train"
+        }
+        held, measure = scores.pop("validation"), deciding_measure(len(shift))
+        deciding, other = (
+            round(overall(name, held, labels["validation"]), 9)
+            for name in (measure, BALANCED if measure == AUC else AUC)
+        )
+        run = Run(
+            trial=trial.name,
+            arm=arm,
+            repeat=self.fold.repeat,
+            fold=self.fold.index,
+            validation=(deciding, other),
+            offsets=shift.tolist(),
+        )
+        return Outcome(run, scores), fitted
+
+    def _fit(
+        self, trial: Trial, arm: Arm, checkpoint: Checkpoint | None = None
+    ) -> tuple[Fitted | Estimated, dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The classifier, and its scores and the labels of each real split."""
         name, settings, seed = trial.classifier, trial.network, self.fold.seed
         if arm.method == FULL and trial.full_dense is not None:
             cnn = settings.cnn.model_copy(update={"dense": trial.full_dense})
             settings = settings.model_copy(update={"cnn": cnn})
         data, sets = self._inputs(trial, arm)
-        test = sets["test"].take(np.arange(len(sets["test"]))[: trial.test_size])
-        sets = sets | {"train": first(sets["train"], THRESHOLD_SAMPLES), "test": test}
-        fair, own = settings.real_share is not None and arm.real, self.own.get(name)
+        sets = sets | {"test": sets["test"].take(np.arange(len(sets["test"]))[: trial.test_size])}
+        train, own = sets.pop("train"), self.own.get(name)
+        # Validation rows set one threshold best alone, but are too few to set many.
+        if len(self.fold.deal.classes) > 2 and not self.final:
+            sets["train"] = first(train, THRESHOLD_SAMPLES)
         fitted: Fitted | Estimated
         with nullcontext() if own is None else guarded(own, seed):
             if own is not None:
                 fitted = fit_own(own, data, settings, seed)
             elif name in NETWORKS:
-                fitted = fit_network(
-                    NETWORKS[name],
-                    data,
-                    settings,
-                    seed,
-                    self.device,
-                    sets["validation"],
-                    checkpoint,
-                )
+                build, held = NETWORKS[name], sets.get("validation")
+                fitted = fit_network(build, data, settings, seed, self.device, held, checkpoint)
             else:
                 fitted = fit_plain(name, data, settings, seed)
-            scores = {key: fitted.scores(s.x) for key, s in sets.items() if fair or key != "train"}
-        shift, y = np.zeros(len(self.fold.deal.classes)), sets["validation"].y
-        if fair:
-            known = np.concatenate([scores.pop("train"), scores["validation"]])
-            shift = offsets(known, np.r_[sets["train"].y, y])
-        scores = {key: (values + shift).astype(np.float32) for key, values in scores.items()}
-        held, measure = scores.pop("validation"), deciding_measure(len(shift))
-        validation = [overall(m, held, y) for m in (measure, BALANCED if measure == AUC else AUC)]
-        place = {"trial": trial.name, "repeat": self.fold.repeat, "fold": self.fold.index}
-        run = Run.model_validate(
-            place | {"arm": arm, "validation": np.round(validation, 9).tolist()}
-        )
-        return Outcome(run, scores), fitted, shift
+            scores = {key: fitted.scores(samples.x) for key, samples in sets.items()}
+        return fitted, scores, {key: samples.y for key, samples in sets.items()}
 
     def _inputs(self, trial: Trial, arm: Arm) -> tuple[TrainingSet, Sets]:
         """The arm's training set and the real splits, in the form that the classifier takes."""
@@ -201,8 +249,9 @@ class Scorer:
         return training_set(arm, sets["train"], made, self.changes, self.fold.seed), sets
 
     def _sets(self, fold: Fold, full: bool = False) -> Sets:
-        parts = {"train": TRAIN, "validation": VALIDATION}
-        sets = {name: fold.samples(part, self.device) for name, part in parts.items()}
+        sets = {"train": fold.samples([TRAIN, VALIDATION] if self.final else TRAIN, self.device)}
+        if not self.final:
+            sets["validation"] = fold.samples(VALIDATION, self.device)
         sets["test"] = fold.samples(TEST)
         if fold.external:
             x = fold.scaled(mapped(fold.external, full))

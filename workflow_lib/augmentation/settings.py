@@ -200,5 +200,6 @@ class Trial(Settings):
     network: NetworkSettings
     test_size: int | None = None  # score only this many test samples
     full_dense: tuple[int, ...] | None = None  # the CNN's dense layers at full resolution
+    refit: bool = False  # train each fold's chosen pipelines again, with the validation rows too
     keep: bool = False  # save each fold's best network
     arms: tuple[Arm, ...]

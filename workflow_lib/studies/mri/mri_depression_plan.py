@@ -15,7 +15,7 @@ STUDY = Study(
         ),
     ),
     MRISettings,
-    scales_with({"cohort": {"name": "ds002748"}, "splits": {"small": None, "folds": 3}}),
+    scales_with({"cohort": {"name": "ds002748"}, "splits": {"small": None}}),
     plan,
     by_default=False,
     inputs=INPUTS,

@@ -171,6 +171,7 @@ CLAIMS = {
 # every arm at the larger rate that so few need, and a generator of principal component scores.
 _QUICK: dict[str, Any] = {
     "repeats": 3,
+    "refit": True,
     "splits": {"small": None},
     "arms": CohortArms.only(rhvae=(100,), transforms=(50,)).model_dump(),
     "network": {"epochs": None, "steps": 120, "checks": 0, "cycle": True, "learning_rate": 2e-3}

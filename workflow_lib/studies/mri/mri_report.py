@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from workflow_lib.augmentation.measures import BALANCED
-from workflow_lib.augmentation.results import arm_of, unaugmented
+from workflow_lib.augmentation.results import arm_of
+from workflow_lib.augmentation.scoring import unaugmented
 from workflow_lib.augmentation.settings import BASELINE, FULL, LECTURE_COHORTS, LECTURE_RHVAE
 from workflow_lib.evaluation.claims import StudyRun
 from workflow_lib.mri.cohort import Cohort

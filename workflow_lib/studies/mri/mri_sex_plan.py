@@ -17,9 +17,7 @@ STUDY = Study(
         ),
     ),
     MRISettings,
-    scales_with(
-        {"cohort": _SEX | {"title": "ds002748, sex"}, "splits": {"small": None, "folds": 3}}
-    ),
+    scales_with({"cohort": _SEX | {"title": "ds002748, sex"}, "splits": {"small": None}}),
     plan,
     by_default=False,
     inputs=INPUTS,

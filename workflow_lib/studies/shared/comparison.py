@@ -78,8 +78,9 @@ def compare(
 
     def batches(size: str) -> dict[str, dict[str, Any]]:
         """The built-in classifiers share a job. The last CNN on all scans can classify new ones."""
-        trials = [design.trial(classifier, own, full) for classifier in design.classifiers()]
-        last = design.trial("CNN", own, full).model_copy(update={"keep": size == "full"})
+        sized = design.model_copy(update={"refit": design.refit and size == "full"})
+        trials = [sized.trial(classifier, own, full) for classifier in design.classifiers()]
+        last = sized.trial("CNN", own, full).model_copy(update={"keep": size == "full"})
         found: dict[str, dict[str, Any]] = {"built-in": {"trials": trials}}
         if search:
             optimised = last.model_copy(update={"name": OPTIMISED, "full_dense": None})
@@ -87,7 +88,7 @@ def compare(
         else:
             trials[:] = [last if trial.classifier == "CNN" else trial for trial in trials]
         for title, file in own_classifiers(setup).items():
-            found[f"own {title}"] = {"trials": [design.trial(title, own)], "own": {title: file}}
+            found[f"own {title}"] = {"trials": [sized.trial(title, own)], "own": {title: file}}
         return found
 
     sizes = ("small", "full") if design.splits.small else ("full",)

@@ -21,11 +21,9 @@ from workflow_lib.augmentation.measures import BALANCED, Population
 from workflow_lib.augmentation.results import (
     Results,
     arm_of,
-    augmented,
     describe_arm,
-    unaugmented,
 )
-from workflow_lib.augmentation.scoring import load_outcomes
+from workflow_lib.augmentation.scoring import augmented, load_outcomes, unaugmented
 from workflow_lib.augmentation.search import read_search, winners
 from workflow_lib.augmentation.settings import NetworkSettings
 from workflow_lib.evaluation.claims import MIN_REPEATS
@@ -134,6 +132,7 @@ def report_comparison(
         "each arm adds to it" + ", with 95% intervals." * (repeats >= MIN_REPEATS),
         headline=True,
     )
+    refit = ", and trains them again with those rows" * bool(section.study.settings["refit"])
     sides = f" Sensitivity is the accuracy on “{classes[1]}”." * (len(classes) == 2)
     shown = gains[[*(p for p in PLACE if gains[p].nunique() > 1), *gains.columns.drop(PLACE)]]
     section.table(
@@ -141,7 +140,7 @@ def report_comparison(
         shown.round(2),
         f"{name}: scores in percent, and points of {measure} gained on the same classifier without "
         "added samples. The first two rows give the verdict: each fold takes the classifier, arm "
-        f"and count that are best on its validation rows. {rule}{sides}",
+        f"and count that are best on its validation rows{refit}. {rule}{sides}",
     )
     section.table(f"{prefix}splits", _splits(compared), f"{name}: {_protocol(compared)}")
     trials = dict.fromkeys(
