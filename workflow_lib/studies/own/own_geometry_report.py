@@ -18,7 +18,7 @@ from workflow_lib.report.tables import SPREAD, over_repeats, write_csv
 from workflow_lib.report.writer import SectionWriter, write_section
 from workflow_lib.settings import Settings
 from workflow_lib.studies.land.exhibits import add_mixtures
-from workflow_lib.studies.land.settings import GMM_ALL, LAND_ALL
+from workflow_lib.studies.land.settings import GMM_ALL, LAND_CLUSTERS
 from workflow_lib.studies.own import figures
 from workflow_lib.studies.own.exhibits import file_stems, joined, picture_strips, report_reading
 from workflow_lib.studies.own.own_geometry_plan import VAE
@@ -103,7 +103,10 @@ def main(
             _tables(section, space)
             _export(section.local() / space.stem, space)
             if mixtures := [more.folder for more in space.extras if not more.metric]:
-                names, pair = privacy.class_names(space.data) or None, (GMM_ALL.name, LAND_ALL.name)
+                names, pair = (
+                    privacy.class_names(space.data) or None,
+                    (GMM_ALL.name, LAND_CLUSTERS.name),
+                )
                 add_mixtures(
                     section, read_rows(mixtures), mixtures, names, f"{space.stem}_mixture_", pair
                 )

@@ -13,7 +13,7 @@ from workflow_lib.evaluation.rows import Rows
 from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.settings import Context
 from workflow_lib.studies.land.mixtures import compare
-from workflow_lib.studies.land.settings import GMM_ALL, LAND_ALL, MixtureSettings
+from workflow_lib.studies.land.settings import GMM_ALL, LAND_CLUSTERS, LAND_FITTED, MixtureSettings
 
 
 def main(
@@ -25,5 +25,6 @@ def main(
     space = replace(LatentSpace.load(fit / "model", torch.float32), labels=y[found.shown])
     test = Samples(found.points, y).take(found.held_out)
     settings = settings.model_copy(update={"components": settings.components or fitted.n_clusters_})
-    compare(out, rows, space, test, [GMM_ALL, LAND_ALL], settings, int(context["seed"]), drawn)
+    fits = [GMM_ALL, LAND_FITTED, LAND_CLUSTERS]
+    compare(out, rows, space, test, fits, settings, int(context["seed"]), drawn)
     rows.save(out)
