@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from workflow_lib.evaluation.evidence import evidence, log_constant
+from workflow_lib.evaluation.evidence import evidence, log_constant, log_mass, normalised
 from workflow_lib.evaluation.evidence_settings import EvidenceSettings
+from workflow_lib.methods import MethodError
 from workflow_lib.models.densities import gaussian_log_density, standard_log_density
+from workflow_lib.models.priors import Prior
 from workflow_lib.models.settings import ModelSettings
 from workflow_lib.models.vae import VAE
 
@@ -62,3 +64,22 @@ def test_a_subset_in_full_estimates_the_score_of_all_samples():
     found = [evidence(model, codes, x, settings, seed) for seed in range(8)]
     error = np.mean([one["subset error"] for one in found]) / math.sqrt(len(found))
     assert abs(np.mean([one["NLL"] for one in found]) - full) < 3 * error < rough - full
+
+
+@pytest.mark.parametrize("shift", [0, -0.7, 11])
+def test_a_users_prior_must_have_mass_one(shift):
+    class Laplace(Prior):
+        def log_density(self, z):
+            return (-z.abs() - math.log(2)).sum(-1) + shift
+
+        def draw(self, n, generator):
+            return torch.empty(2, n, self.dim).exponential_(generator=generator).diff(dim=0)[0]
+
+    model = VAE(ModelSettings(prior="own", latent_dim=16, hidden=(2,)), (3,), prior=Laplace)
+    model.own, arguments = ("prior",), (torch.zeros(4, 16), 1000, torch.manual_seed(0))
+    assert log_mass(model.prior, *arguments[::2])[0] == pytest.approx(shift, abs=0.06)
+    if shift:
+        with pytest.raises(MethodError, match="integrate to 1"):
+            normalised(model, *arguments)
+    else:
+        assert normalised(model, *arguments)[0] is model

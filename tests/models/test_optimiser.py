@@ -69,6 +69,8 @@ def test_the_schedule_reaches_the_whole_rate_and_never_wastes_a_step(steps):
     [
         ([545, 188, 1e13, 248], None, True),
         ([545, 188, 400, 600], None, True),
+        ([1e7, 188, 1e5, 900], None, True),
+        ([1e7, 300, 188, 189], None, False),
         ([545, 400, 1e13, 500], 2, True),
         ([545, 188, 1e13, 186], None, False),
         ([545, 188, 215, 200], None, False),

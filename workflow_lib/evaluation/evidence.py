@@ -8,17 +8,20 @@ import torch
 from torch import Tensor, nn
 
 from workflow_lib.evaluation.evidence_settings import EvidenceSettings
+from workflow_lib.methods import MethodError
 from workflow_lib.models.densities import (
     component_log_densities,
+    gaussian_log_density,
     standard_log_density,
     standard_noise,
 )
-from workflow_lib.models.priors import Encode, EnergyPrior, StandardPrior
+from workflow_lib.models.priors import Encode, EnergyPrior, Prior, StandardPrior
 from workflow_lib.models.vae import VAE
 
 KERNELS = 512  # of the proposal for a prior's constant
 CHUNK_DRAWS = 2**11  # proposals in one pass on a CPU; a GPU takes 16 times as many
 CHUNK_WEIGHTS = 2**22  # importance weights held at once
+MASS_DRAWS = 2**13  # of each of the two laws that check a user's prior
 ROUNDS = 16  # of the rough score on a subset, which average its noise away
 
 
@@ -71,6 +74,53 @@ class _Normalised(StandardPrior):
 
 
 @torch.no_grad()
+def log_mass(prior: Prior, like: Tensor, generator: torch.Generator) -> tuple[float, float]:
+    """The logarithm of the integral of a prior's density p, and its standard error.
+
+    With a Gaussian q fitted to p's draws, the integral is the mean of √(p / q) over q, divided by
+    that of √(q / p) over p. Both have a finite variance, whatever the tails (Meng and Wong).
+    """
+    own = prior.draw(MASS_DRAWS, generator).to(like)
+    mean, spread = (
+        own.median(0).values,
+        own.quantile(own.new_tensor([0.16, 0.84]), 0).diff(dim=0) / 2,
+    )
+    logs, variance = [], 0.0
+    for z, power in (
+        (mean + spread * standard_noise(own.shape, like, generator), 0.5),
+        (own, -0.5),
+    ):
+        ratios = prior.log_density(z) - gaussian_log_density(z, mean, 2 * spread.log())
+        logs.append((power * ratios.double()).logsumexp(0).item())
+        variance += (power * ratios.double()).softmax(0).square().sum().item()
+    return logs[0] - logs[1], math.sqrt(variance)
+
+
+@torch.no_grad()
+def normalised(
+    model: VAE, codes: Tensor, draws: int, generator: torch.Generator
+) -> tuple[VAE, dict[str, float]]:
+    """The model with a prior of mass 1, and diagnostics. A user's prior must have that mass."""
+    if model.own and isinstance(model.prior, Prior):
+        log, error = log_mass(model.prior, codes, generator)
+        if abs(log) > 0.1 + 5 * error:
+            raise MethodError(
+                f"the prior's `log_density` is too {'high' if log > 0 else 'low'} by {abs(log):.2g}, "
+                "or is not that of its `draw`; it must integrate to 1"
+            )
+    if not isinstance(model.prior, EnergyPrior):
+        return model, {}
+    energy, model = model.prior.energy, copy.deepcopy(model)
+    constant = log_constant(energy, codes, draws, generator)
+    model.prior = _Normalised(model, energy, constant.log)
+    return model, {
+        "log C error": constant.error,
+        "effective draws": constant.effective_draws,
+        "largest log ratio": energy(codes).max().item() - constant.log,
+    }
+
+
+@torch.no_grad()
 def evidence(
     model: VAE, codes: Tensor, x: Tensor, settings: EvidenceSettings, seed: int
 ) -> dict[str, float]:
@@ -81,17 +131,8 @@ def evidence(
     This has the expectation of the full score; "subset error" is its standard error about it.
     """
     like = next(model.parameters())
-    generator, x, measures = torch.Generator(like.device).manual_seed(seed), x.to(like), {}
-    if isinstance(model.prior, EnergyPrior):
-        energy, codes = model.prior.energy, codes.to(like)
-        constant = log_constant(energy, codes, settings.constant_draws, generator)
-        measures = {
-            "log C error": constant.error,
-            "effective draws": constant.effective_draws,
-            "largest log ratio": energy(codes).max().item() - constant.log,
-        }
-        model = copy.deepcopy(model)
-        model.prior = _Normalised(model, energy, constant.log)
+    generator, x = torch.Generator(like.device).manual_seed(seed), x.to(like)
+    model, measures = normalised(model, codes.to(like), settings.constant_draws, generator)
 
     def score(x: Tensor, draws: int) -> Tensor:
         parts = x.split(max(1, CHUNK_WEIGHTS // draws))

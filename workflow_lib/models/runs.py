@@ -98,9 +98,11 @@ class Run:
         if self.model.basis is not None or (self.patience and self.best_epoch > self.patience):
             return  # it keeps a fit, or the best weights of a long run, whatever came after
         least, last = min(self.start, *self.losses), self.losses[-1]
-        scale = max(abs(self.start), abs(least), self.x[0].numel())
-        blew_up = max(self.losses) > self.start + 2 * scale
-        learned = self.start - least > 0.25 * scale  # or else the losses may be mere noise
+        size = max(abs(least), self.x[0].numel())
+        start = min(self.start, least + 3 * size)  # a flow's first batch may itself be a spike
+        scale = max(abs(start), size)
+        blew_up = max(self.losses) > start + 2 * scale
+        learned = start - least > 0.25 * scale  # or else the losses may be mere noise
         if last - least > (0.02 if blew_up else 0.5 if learned else 1) * scale:
             raise self._diverged(f"from a loss of {least:.4g} to {last:.4g}")
 

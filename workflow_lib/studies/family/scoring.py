@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from workflow_lib.data.splits import Splits
+from workflow_lib.evaluation.evidence import normalised
 from workflow_lib.evaluation.health import active_dimensions
 from workflow_lib.evaluation.rows import Rows
 from workflow_lib.methods import is_failure
@@ -21,6 +22,7 @@ from workflow_lib.studies.family.judge import Judge
 from workflow_lib.studies.family.settings import NO_SAMPLER, ScoreSettings
 
 SHOWN = 8  # images of a strip
+CONSTANT_DRAWS = 2**16  # that normalise the energy-based prior
 PROBED = 10_000  # training codes that the linear classifier learns from
 
 
@@ -105,6 +107,7 @@ class SamplerScorer:
             x = subset(self.test, self.settings.likelihood_images, 0)
             x = x.round() if model.settings.likelihood == "bernoulli" else x
             generator = torch.Generator(x.device).manual_seed(seed)
+            model, _ = normalised(model, known, CONSTANT_DRAWS, generator)
             for name, draws in (("log p(x)", self.settings.likelihood_draws), ("ELBO", 1)):
                 measures[name] = model.log_likelihood(x, draws, generator).mean().item()
         return measures, subset(copies, SHOWN, 0)

@@ -107,7 +107,7 @@ STUDY = Study(
             "size": 120,
             "resolution": 100,
             "hidden": [128],
-            "training": soap(70, 60, 0.02),
+            "training": soap(80, 60),
         },
         "smoke": {
             "datasets": ["shapes"],
@@ -115,7 +115,7 @@ STUDY = Study(
             "size": 120,
             "resolution": 30,
             "hidden": [32],
-            "training": soap(30, 60, 0.03),
+            "training": soap(30, 60),
         },
     },
     plan,
