@@ -13,15 +13,18 @@ test: lint
 test-gpu: .venv/installed
 	$(BIN)/python tests/gpu/confirm.py
 
-# The tests again, with the oldest version of each dependency that pyproject.toml allows. They lie
-# over those of .venv. torch stays, as only its pinned version comes without CUDA's libraries.
-test-floors: .venv/installed .floors
-	PYTHONPATH="$(CURDIR)/.floors" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+# The tests again, with the oldest version of each dependency that pyproject.toml allows. torch keeps
+# its pin, since older builds come with several GB of CUDA's libraries.
+test-floors: .floors/installed
+	.floors/bin/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-.floors: pyproject.toml | .venv/installed
-	rm -rf $@
-	sed -nE '/^dependencies/,/^]/s/^ *"([a-z0-9-]+)>=([0-9.]+)",.*/\1==\2/p' $< | grep -v ^torch \
-		| $(BIN)/pip install --quiet --no-deps --target $@ --requirement /dev/stdin
+.floors/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .floors
+	sed -nE '/^dependencies/,/^]/s/^ *"([a-z0-9-]+)[^>]*>=([0-9.]+).*/\1==\2/p' $< \
+		| grep -v ^torch > .floors/floors.txt
+	grep ^torch== envs/requirements.txt >> .floors/floors.txt
+	.floors/bin/pip install --quiet --constraint .floors/floors.txt hatchling --editable ".[dev]"
+	touch $@
 
 # As root, with Debian's SLURM (docs/cluster.md). The plugin stays out of .venv, as it slows
 # Snakemake's start wherever SLURM's clients have no cluster.
