@@ -37,14 +37,11 @@ def planning(call, *arguments):
 
 
 WORKFLOW = planning(plan_workflow, config, not CLUSTER, ENV if CONDA else None)
-WARNINGS = WORKFLOW.warnings()
+WARNINGS = []
 DEVICE = WORKFLOW.config.device
 CARDS = [] if DEVICE == "cpu" else find_cards()
 if CARDS and DEVICE == "auto" and not (CLUSTER or CONDA) and (reason := unusable()):
-    WARNINGS, CARDS = [*WARNINGS, reason], []
-if workflow.is_main_process:
-    for warning in WARNINGS:
-        logger.warning(warning)
+    WARNINGS, CARDS = [reason], []
 
 GPU = int(DEVICE == "cuda" or bool(CARDS))
 USAGE = Usage(WORKFLOW.config, bool(GPU))
@@ -85,8 +82,10 @@ def planned_inputs(wildcards, after=None):
     job = planned(wildcards)
     waits = after and not Path(job.folder).exists()
     first = [one.folder for one in WORKFLOW.jobs.values() if one.rule == after] if waits else []
-    # A file's checksum is part of the job's name, so its date does not matter.
-    return job.upstream + first + [ancient(path) for path in job.files]
+    # All that a job rests on is part of its name, so dates do not matter unless a rerun is forced.
+    forced = workflow.dag_settings.forcerun or workflow.dag_settings.forceall
+    jobs = [path if forced or not Path(path).exists() else ancient(path) for path in job.upstream]
+    return jobs + first + [ancient(path) for path in job.files]
 
 
 def publication(study=None):
@@ -187,6 +186,8 @@ def begin(running=True):
     for job in workflow.dag.needrun_jobs(exclude_finished=False):
         if job.output and (ours := by_folder.get(str(job.output[0]))):
             STARTED.append((ours, job.resources.get("machine") == ALONE))
+    WARNINGS.extend(WORKFLOW.warnings())  # only now are all the targets planned
+    print(*WARNINGS, sep="\n", end="\n" * bool(WARNINGS), file=sys.stderr)
     announce(STARTED, USAGE, None if CLUSTER else workflow.cores, WARNINGS, not running)
     if running and len(STARTED) > 3 and sys.platform == "linux" and not (CLUSTER or CONDA):
         warm.start_server(job_variables(LIBRARY, 1, 0, []))

@@ -25,11 +25,10 @@ def main(
     with open_ledger() as ledger:
         for name, section in sections.items():
             ledger.add(name, section, str(final_name(out)), config, protected)
-        folders = {about.name: KEPT / about.name for about in catalogue}
+        shown = {one.name: ledger.studies[one.name] for one in catalogue if ledger.whole(one.name)}
         studies = [
-            Published(Section.load(folder), folder, entry.made, entry.config)
-            for name, folder in folders.items()
-            if (entry := ledger.studies.get(name))
+            Published(Section.load(KEPT / name), KEPT / name, entry.made, entry.config)
+            for name, entry in shown.items()
         ]
         known = {name: Reference.load(folder) for name, folder in references.items()}
         write_page(out, studies, catalogue, known, config, assets)

@@ -1,11 +1,13 @@
 """The studies, and the way from a config to every job of the workflow."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.config import Config, ConfigError, unknown, validated
@@ -73,6 +75,7 @@ class Workflow:
         results = Path(RESULTS).resolve()
         jobs = (job for job in self.jobs.values() if not job.rule.startswith("publish"))
         files = {Path(file).resolve() for job in jobs for file in job.files}
+        files |= {path.expanduser().resolve() for path in _paths([self.config, self._settings])}
         job = Job(
             rule,
             label,
@@ -146,6 +149,15 @@ def check_writable(folder: Path) -> None:
             f"{folder.absolute()} is read-only: allow writing there, or run in another folder "
             "with --directory FOLDER"
         )
+
+
+def _paths(value: Any) -> Iterator[Path]:
+    """Every path that settings name."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, BaseModel | Mapping | list | tuple):
+        for item in value if isinstance(value, list | tuple) else dict(value).values():
+            yield from _paths(item)
 
 
 def _restricted(values: Any, given: Any) -> Any:

@@ -44,7 +44,7 @@ def test_a_table_runs_only_its_study_and_the_terminal_tells_the_answer(work):
     rules = {path.name for path in (work / "results" / "store").iterdir()}
     assert rules == {"small_set", "train", "cluster", "summarise", "publish_study"}
     said = " ".join((work / "said").read_text().split())
-    section = json.loads((work / "results/.published/clustering/section.json").read_bytes())
+    section = json.loads((work / "results/published/clustering/section.json").read_bytes())
     assert said.startswith("Running 5 jobs for clustering.") and section["findings"][0] in said
     assert said.endswith(f"Report: {work}/results/report.html") and "jobid" not in said
     assert "Nothing to be done" in latentbench(work, "run", "clustering")
@@ -53,6 +53,21 @@ def test_a_table_runs_only_its_study_and_the_terminal_tells_the_answer(work):
 def test_a_table_by_its_path_follows_the_config(work):
     said = latentbench(work, "run", TABLE, "-n", "--config", "seed=1")
     assert "rule train:" in said and "5 jobs for clustering.\nFrom recorded times, about" in said
+
+
+def test_an_input_named_like_a_table_runs_no_other_study(tmp_path):
+    (file := tmp_path / "results" / "tables" / "ica_input.csv").parent.mkdir(parents=True)
+    file.write_text("a,b\n" + "1,2\n" * 50)
+    data = "datasets={mine: {path: results/tables/ica_input.csv}}"
+    said = latentbench(tmp_path, "run", "own_geometry", "-n", "--config", "scale=smoke", data)
+    assert "jobs for own_geometry." in said and "separate_sources" not in said
+    assert "is not used" not in said
+
+
+def test_dates_in_the_store_do_not_count(work):
+    for stamp in work.glob("results/store/small_set/*/.snakemake_timestamp"):
+        stamp.touch()
+    assert "Nothing to be done" in latentbench(work, "run", "clustering")
 
 
 def test_models_have_readable_paths_and_files_follow_the_umask(work):
@@ -83,9 +98,10 @@ def test_clean_lists_and_prunes_only_unused_jobs(work):
     (mine := next(store.glob("cluster/*")) / "mine.txt").write_text("notes")
     kept = latentbench(work, "clean", "--config", "studies=[clustering]")
     assert "store/train" not in kept and "store/summarise" not in kept
-    listed = latentbench(work, "clean")
+    assert "Keeping 4 unused jobs" in latentbench(work, "clean", "--delete")
+    listed = latentbench(work, "clean", "--all")
     assert "store/train/shapes" in listed and list(store.glob("train/*"))
-    latentbench(work, "clean", "--delete")
+    latentbench(work, "clean", "--all", "--delete")
     assert list(store.glob("*/*")) == [mine.parent] and (work / TABLE).exists()
     assert not list((work / "results" / "models").glob("*/*/*"))
 

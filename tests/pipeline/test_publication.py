@@ -11,7 +11,7 @@ from workflow_lib.evaluation.claims import About, StudyRun
 from workflow_lib.pipeline.checksums import checksum, seal
 from workflow_lib.pipeline.environment import ROOT
 from workflow_lib.pipeline.launch import launch
-from workflow_lib.pipeline.publication import LEDGER, Ledger, stale
+from workflow_lib.pipeline.publication import KEPT, LEDGER, Ledger, stale
 from workflow_lib.planning import ASSETS
 from workflow_lib.report.section import Section
 
@@ -79,9 +79,7 @@ def test_an_edited_file_stays_and_a_new_version_goes_beside_it():
     for path in ("local/a/e.csv", "local/a/gone.csv", "report.html"):
         write(RESULTS / path, "edited")
     edited = {"local/a/e.csv": "edited", "local/a/gone.csv": "edited"}
-    publish("a", section("a", 2, {"local/e.csv": "1"}))
-    assert texts("local") == edited
-    for version in "34":
+    for version in "234":
         publish("a", section("a", version, {"local/e.csv": version}), seed=1)
         assert texts("local") == edited | {"local/a/e.new.csv": version}
     assert (RESULTS / "report.html").read_text() == "edited"
@@ -94,6 +92,30 @@ def test_an_export_that_became_an_input_stays():
     publish("a", section("a", 2, {"local/codes.csv": "2"}), inputs)
     kept = {"local/a/codes.csv": "1", "local/a/model/m": "1"}
     assert texts("local") == kept | {"local/a/codes.new.csv": "2"}
+
+
+def test_an_exported_model_never_mixes_two_fits():
+    def fit(version):
+        publish("a", section("a", version, {"local/model/w": version, "local/model/j": version}))
+
+    fit("1")
+    write(RESULTS / "local/a/model/j", "edited")
+    for version in "23":
+        fit(version)
+        new = {"local/a/model.new/w": version, "local/a/model.new/j": version}
+        assert texts("local") == {"local/a/model/w": "1", "local/a/model/j": "edited"} | new
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_damaged_part_of_the_page_is_renewed_or_left_out(stored):
+    publish("a", source := section("a", 1, {}))
+    (KEPT / "a" / "section.json").write_text("")
+    if not stored:
+        shutil.rmtree(source)
+    publish("b", section("b", 1, {}))
+    assert (
+        ("Study a" in (RESULTS / "report.html").read_text()) == stored != bool(Ledger.load().notes)
+    )
 
 
 def test_a_publication_is_stale_once_replaced_or_short_of_a_file():

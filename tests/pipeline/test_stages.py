@@ -48,3 +48,17 @@ def test_a_missing_argument_or_stage_is_named(stages):
         stages.check("fit", {"lost": [], "rate": 1})
     with pytest.raises(TypeError, match="no stage fitt"):
         stages.check("fitt", GOOD)
+
+
+@pytest.mark.parametrize("edited", ["weights.pt", "nets/layers.py", "scale.txt", "notes.txt"])
+def test_a_method_counts_with_its_modules_and_the_files_that_it_names(stages, tmp_path, edited):
+    (tmp_path / "nets").mkdir()
+    files = {
+        "method.py": "from nets import layers\nmetric = layers.load(HERE / 'weights.pt')",
+        "nets/layers.py": f"SCALE = open({str(tmp_path / 'scale.txt')!r})",
+    }
+    for name in ("weights.pt", "scale.txt", "notes.txt", *files):
+        (tmp_path / name).write_text(files.get(name, ""))
+    before = stages.imports(tmp_path / "method.py")
+    (tmp_path / edited).write_text(files.get(edited, "") + "\n1")
+    assert (stages.imports(tmp_path / "method.py") == before) == (edited == "notes.txt")

@@ -93,7 +93,9 @@ def test_pairs_stay_within_a_class():
 def test_the_scorer_ignores_what_a_solver_says_of_its_curves():
     def solution(*curves):
         flags = np.ones(len(curves), bool)
-        return Solution(np.stack(curves), np.zeros((len(curves), 2)), flags, flags, ~flags, flags * 0.002)
+        return Solution(
+            np.stack(curves), np.zeros((len(curves), 2)), flags, flags, ~flags, flags * 0.002
+        )
 
     angle = np.pi / 4 + np.pi / 2 * TIMES
     arc = np.sqrt(2) * np.stack([np.cos(angle), np.sin(angle)], 1)

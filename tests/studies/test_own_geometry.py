@@ -154,7 +154,9 @@ def test_nothing_that_is_shared_identifies_a_person(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     y = np.repeat(range(3), [20, 20, 12])
     frame = pd.DataFrame(RNG.normal(size=(52, 3)) + 20 * np.eye(3)[y], columns=list("abc"))
-    frame["who"] = np.where(y == 2, 99, np.arange(52) // 4)  # the third cluster is one person's visits
+    frame["who"] = np.where(
+        y == 2, 99, np.arange(52) // 4
+    )  # the third cluster is one person's visits
     frame["bmi"] = np.where(y == 2, 777.0, RNG.normal(25, 1, 52))
     frame["surname"] = np.where(y == 2, "Zweig", RNG.choice(["Abara", "Quist"], 52))
     frame["kind"] = np.where(np.arange(52) == 0, "Rarity", RNG.choice(["ill", "well"], 52))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import sys
 from importlib import metadata
@@ -52,8 +53,11 @@ def clean(arguments: argparse.Namespace) -> None:
     """List the stored jobs that the present config no longer uses; --delete removes them."""
     from workflow_lib.cli.cleaning import clean_store, read_config
 
-    files = arguments.configfile or [CONFIG] * CONFIG.exists()
-    clean_store(read_config([ROOT / CONFIG, *files], arguments.config), arguments.delete)
+    files = [file.absolute() for file in arguments.configfile or [CONFIG] * CONFIG.exists()]
+    os.chdir(arguments.directory)
+    clean_store(
+        read_config([ROOT / CONFIG, *files], arguments.config), arguments.delete, arguments.all
+    )
 
 
 def stale(arguments: argparse.Namespace) -> None:
@@ -83,6 +87,8 @@ def main() -> None:
     commands.choices["settings"].add_argument("study", nargs="?")
     command = commands.choices["clean"]
     command.add_argument("--delete", action="store_true", help="remove what is listed")
+    command.add_argument("--all", action="store_true", help="also the jobs behind the report")
+    command.add_argument("-d", "--directory", default=".", metavar="FOLDER", help="as for run")
     command.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for run")
     command.add_argument("--configfile", nargs="+", type=Path, metavar="FILE", help="as for run")
     arguments = parser.parse_args()

@@ -49,22 +49,23 @@ def unused(values: Mapping[str, Any]) -> list[Path]:
     return [folder for folder in stored if folder.resolve() not in used and only_ours(folder)]
 
 
-def clean_store(values: Mapping[str, Any], delete: bool) -> None:
+def clean_store(values: Mapping[str, Any], delete: bool, everything: bool) -> None:
     if delete and any(Path(".snakemake", "locks").glob("*")):
         sys.exit("a run is at work here; after a killed one, use `latentbench run --unlock`")
     try:
         folders = unused(values)
     except ConfigError as error:
         sys.exit(str(error))
-    published = {
-        job: f"  (behind the published {name})"
-        for name, entry in Ledger.load().studies.items()
-        for job in (entry.section, *behind(entry.section))
-    }
+    for name, entry in () if everything else Ledger.load().studies.items():
+        if spared := {entry.section, *behind(entry.section)}.intersection(folders):
+            print(
+                f"Keeping {len(spared)} unused jobs behind the report's {name}; --all takes them too."
+            )
+            folders = [folder for folder in folders if folder not in spared]
     total = 0.0
     for folder in folders:
         total += (size := sum(file.lstat().st_size for file in folder.rglob("*")) / 1e6)
-        print(f"{size:8.1f} MB  {folder}{published.get(folder, '')}")
+        print(f"{size:8.1f} MB  {folder}")
     summary = f"{len(folders)} unused jobs, {total:,.0f} MB"
     if not delete:
         print(summary + ". `latentbench clean --delete` removes them." * bool(folders))

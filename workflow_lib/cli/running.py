@@ -6,11 +6,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 from workflow_lib.cli import CONFIG, SNAKEFILE
 from workflow_lib.cli.terminal import Terminal
+from workflow_lib.pipeline.config import unknown
 from workflow_lib.pipeline.progress import LISTENER, Agenda
 
 SHOW = "--show-snakemake"
@@ -73,7 +75,8 @@ def run(options: list[str]) -> int:
             variables = os.environ | {LISTENER: str(agenda)}
             snakemake = subprocess.Popen(command, stdout=log, stderr=log, env=variables)
         # Snakemake gets a terminal's Ctrl-C itself, and needs time to stop its jobs.
-        signal.signal(signal.SIGINT, lambda *_: print("\nStopping; finished jobs are kept."))
+        stopped = threading.Event()
+        signal.signal(signal.SIGINT, lambda *_: stopped.set())
         signal.signal(signal.SIGTERM, lambda *_: snakemake.terminate())
         while snakemake.poll() is None and not agenda.exists():
             time.sleep(POLLING)
@@ -91,7 +94,9 @@ def run(options: list[str]) -> int:
             while snakemake.poll() is None:
                 update()
                 time.sleep(POLLING)
-        if snakemake.returncode:
+        if stopped.is_set() and snakemake.returncode:
+            terminal.say("Stopped. Finished jobs are kept, so running again goes on from here.")
+        elif snakemake.returncode:
             terminal.failed(output.read_text(errors="replace"))
         else:
             terminal.after()
@@ -100,6 +105,10 @@ def run(options: list[str]) -> int:
 
 def _explain(output: str, status: int) -> int:
     """Pass on what Snakemake said, less its routine lines."""
+    if missing := re.search(r"No rule to produce (\S+)", output):
+        from workflow_lib.planning import STUDIES
+
+        sys.exit(unknown("study or file", missing[1], STUDIES))
     routine = (
         r"(Using workflow specific|Config file .* is extended|Assuming unres|host:|Building DAG"
         r'|WorkflowError in file|  File ".*common.smk"|\s*SNAKEMAKE\n=+(\n  .*)+).*\n'

@@ -35,7 +35,10 @@ class NeighbourGraph:
         copies = np.stack([np.arange(n), distinct[inverse.ravel()]])
         joined = distinct[near], distinct[_bridges(centred, near)]
         lengths = [
-            line_lengths(metric, self.codes[ends[0]], self.codes[ends[1]], segments).cpu().double().numpy()
+            line_lengths(metric, self.codes[ends[0]], self.codes[ends[1]], segments)
+            .cpu()
+            .double()
+            .numpy()
             for ends, segments in zip(joined, (EDGE_SEGMENTS, BRIDGE_SEGMENTS), strict=True)
         ]
         weights = np.concatenate([*lengths, np.zeros(n)])

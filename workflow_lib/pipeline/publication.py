@@ -11,16 +11,17 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from workflow_lib.pipeline.checksums import checksum
+from workflow_lib.pipeline.checksums import SEAL, checksum, damaged, seal
 from workflow_lib.pipeline.failures import behind
 from workflow_lib.pipeline.jobs import RESULTS, STORE, label_of
 
-KEPT = Path(RESULTS, ".published")  # the ledger, and a copy of each section for the page
+KEPT = Path(RESULTS, "published")  # the ledger, and a copy of each section for the page
 LEDGER = KEPT / "ledger.json"
 MODELS = Path(RESULTS, "models")
 PAGE = ""  # the owner of the files that all studies share
@@ -54,8 +55,7 @@ class Ledger(BaseModel):
     ) -> None:
         """Publish the study `name` from the folder `section`, in place of its earlier files."""
         self.place(name, _files(name, section), inputs)
-        shutil.rmtree(KEPT / name, ignore_errors=True)
-        shutil.copytree(section, KEPT / name, ignore=shutil.ignore_patterns("local", ".*", "arg*"))
+        _keep(name, section)
         self.studies[name] = Entry(job=job, section=section, made=made_at(section), config=config)
         _link_models(section, MODELS / name)
 
@@ -63,6 +63,7 @@ class Ledger(BaseModel):
         """Make `sources`, by their paths under results/, all that `owner` has there."""
         earlier = self.files.get(owner, {})
         written: dict[str, str] = {}
+        kept: set[str] = set()
 
         def disposable(path: str) -> bool:
             file = Path(RESULTS, path)
@@ -70,25 +71,64 @@ class Ledger(BaseModel):
             used = any(file.resolve().is_relative_to(given) for given in inputs)
             return plain and not used and checksum(file) == earlier.get(path)
 
-        for wanted, source in sources.items():
-            path, digest = wanted, checksum(source)
-            while os.path.lexists(file := Path(RESULTS, path)):
-                if earlier.get(path) == digest or (file.is_file() and checksum(file) == digest):
-                    break  # nothing new, even if the user has edited it
-                if disposable(path):
-                    file.unlink()
-                else:
-                    path = str(Path(path).with_suffix(f".new{file.suffix}"))
-            else:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, partial := KEPT / "partial")
-                shutil.move(partial, file)
-            if path != wanted:
-                self.notes.append(f"{RESULTS}/{wanted} is yours and was kept; the run's is {file}")
-            written[path] = digest
-        for path in filter(disposable, earlier.keys() - written):
+        for unit, members in groupby(sorted(sources), _unit):
+            digests = {path[len(unit) :]: checksum(sources[path]) for path in members}
+            target = unit
+            while any(
+                not disposable(path) and not _is(path, digests.get(path[len(target) :]))
+                for path in _present(target)
+            ):
+                kept |= set(_present(target))
+                target = str(Path(target).with_suffix(f".new{Path(target).suffix}"))
+            for part, digest in digests.items():
+                if not _is(target + part, digest):
+                    (file := Path(RESULTS, target + part)).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(sources[unit + part], partial := KEPT / "partial")
+                    shutil.move(partial, file)
+                written[target + part] = digest
+            if target != unit:
+                self.notes.append(
+                    f"In {RESULTS}/, {unit} is yours and was kept; the run's is {target}"
+                )
+        for path in filter(disposable, earlier.keys() - written - kept):
             Path(RESULTS, path).unlink()
         self.files[owner] = written
+
+    def whole(self, name: str) -> bool:
+        """Whether the page can show a study. A damaged copy is renewed from the store."""
+        if name in self.studies and not _sound(KEPT / name):
+            if _sound(section := self.studies[name].section):
+                _keep(name, section)
+            else:
+                del self.studies[name]
+                self.notes.append(f"The stored {name} is damaged, and is left out: run it again")
+        return name in self.studies
+
+
+def _unit(path: str) -> str:
+    """What is replaced whole: a file, or an exported `model` folder, whose parts belong together."""
+    above, found, _ = path.partition("/model/")
+    return f"{above}/model" if found else path
+
+
+def _present(unit: str) -> list[str]:
+    place = Path(RESULTS, unit)
+    found = [file for file in place.rglob("*") if not file.is_dir()] if place.is_dir() else [place]
+    return [str(file.relative_to(RESULTS)) for file in found if os.path.lexists(file)]
+
+
+def _is(path: str, digest: str | None) -> bool:
+    return (file := Path(RESULTS, path)).is_file() and checksum(file) == digest
+
+
+def _keep(name: str, section: Path) -> None:
+    shutil.rmtree(KEPT / name, ignore_errors=True)
+    shutil.copytree(section, KEPT / name, ignore=shutil.ignore_patterns("local", ".*", "arg*"))
+    seal(KEPT / name)
+
+
+def _sound(folder: Path) -> bool:
+    return (folder / SEAL).exists() and not damaged(folder)
 
 
 def made_at(section: Path) -> str:

@@ -6,14 +6,17 @@ Planning imports no script, since most need torch. So signatures are read from t
 import ast
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from workflow_lib.pipeline.checksums import checksum
 from workflow_lib.pipeline.fingerprint import Fingerprints
 
 GIVEN = ("out", "resume")  # parameters that the launcher fills
+OURS = ("workflow_lib", "latentbench")  # the hash follows these name by name
 LEAVES: dict[str, Any] = {
     "int": int,
     "float": int | float,
@@ -22,6 +25,28 @@ LEAVES: dict[str, Any] = {
     "Path": os.PathLike,
 }
 Field = tuple[str, ast.expr | None, bool]  # the defining module, the annotation, and "required"
+
+
+def _own_files(method: Path) -> list[Path]:
+    """A user's file, then the modules that it imports and the files that it names, in turn.
+
+    They are looked for beside the file that mentions them, and in the working folder.
+    """
+    found = [method.resolve()]
+    for file in found:
+        names: list[str] = []
+        for node in ast.walk(ast.parse(file.read_bytes(), file)) if file.suffix == ".py" else ():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                names.append(node.value)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                package = getattr(node, "module", None) or ""
+                for module in (package, *(f"{package}.{alias.name}" for alias in node.names)):
+                    stem = module.strip(".").replace(".", "/")
+                    names += [f"{stem}.py", f"{stem}/__init__.py"] * bool(stem)
+        for name, folder in product(names, (file.parent, Path.cwd())):
+            if os.path.isfile(folder / name) and name.split("/")[0] not in OURS:  # noqa: PTH113
+                found += {(folder / name).resolve()} - set(found)
+    return found
 
 
 class Stages:
@@ -38,8 +63,12 @@ class Stages:
         return self._code.of(script) + self._salt
 
     def imports(self, file: Path) -> str:
-        """A hash of what an input file imports, if it is Python."""
-        return self._code.imported_by(file) if file.suffix == ".py" else ""
+        """A hash of what an input file imports and reads, if it is Python."""
+        if file.suffix != ".py":
+            return ""
+        used = _own_files(file)
+        code = (self._code.imported_by(path) for path in used if path.suffix == ".py")
+        return "".join([*code, *map(checksum, used[1:])])
 
     def check(self, script: str, arguments: Mapping[str, Any]) -> None:
         """Raise a TypeError unless the script's `main` takes these arguments."""

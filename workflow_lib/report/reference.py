@@ -23,7 +23,7 @@ def export(one: Published, origin: Mapping[str, Any], reference: Path) -> None:
     folder = reference / name
     folder.mkdir(parents=True, exist_ok=True)
     record = folder / "run.json"
-    for file in json.loads(record.read_bytes())["files"] if record.exists() else ():
+    for file in json.loads(record.read_bytes()).get("files", ()) if record.exists() else ():
         (folder / file).unlink(missing_ok=True)
     files = sorted((section_folder / "tables").glob("*.csv"))
     files += [section_folder / "figures" / f"{e.name}.png" for e in section.exhibits if e.headline]
