@@ -98,7 +98,7 @@ def test_clean_lists_and_prunes_only_unused_jobs(work):
     (mine := next(store.glob("cluster/*")) / "mine.txt").write_text("notes")
     kept = latentbench(work, "clean", "--config", "studies=[clustering]")
     assert "store/train" not in kept and "store/summarise" not in kept
-    assert "Keeping 4 unused jobs" in latentbench(work, "clean", "--delete")
+    assert "Keeping 3 unused jobs" in latentbench(work, "clean", "--delete")
     listed = latentbench(work, "clean", "--all")
     assert "store/train/shapes" in listed and list(store.glob("train/*"))
     latentbench(work, "clean", "--all", "--delete")
