@@ -105,16 +105,18 @@ def _matched(section: SectionWriter, raced: pd.DataFrame, default: str) -> None:
     }
     long = pd.DataFrame(measures).reset_index().melt(keys, var_name="measure")
     table = over_repeats(long, PROBLEM, list(measures))
+    ratios = table["times as fast, as accurate"]
     section.finding(
-        f"For curves as short as stochman's, latentbench is {span(table['times as fast, as accurate'])} "
-        "times as fast."
+        f"For curves as short as stochman's, latentbench is typically {number(ratios.median())} times "
+        f"as fast ({span(ratios)} over the problems)."
     )
     section.table(
         "matched",
         table,
         f"latentbench beside stochman's defaults, in float32{spread(raced)}. “As accurate” is our "
         "quickest setting whose median length is no greater than stochman's. Excess is over the "
-        "shortest curve that any solver found.",
+        "shortest curve that any solver found. stochman stops at a fixed size of gradient, so under a "
+        "metric of small scale it returns early, with a nearly straight line.",
     )
     decoders = usual[usual.index.get_level_values("metric").str.endswith(" decoder")]
     if len(decoders):
