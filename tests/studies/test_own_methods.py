@@ -69,8 +69,7 @@ def test_an_edit_or_an_installed_import_reruns_only_its_rows(tmp_path, monkeypat
 
 @pytest.mark.parametrize("study", ["geodesics", "clustering"])
 def test_other_studies_take_a_metric(study):
-    workflow = plan(study, mine=("metric", EXAMPLE))
-    assert any(checksum(EXAMPLE) in job.arguments for job in workflow.jobs.values() if job.files)
+    assert plan(study, mine=("metric", EXAMPLE)).warnings() == []  # some job reads its file
 
 
 def raced(folder, file):
