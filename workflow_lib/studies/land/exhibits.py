@@ -40,7 +40,7 @@ def _against(values: pd.DataFrame, ours: str, theirs: str) -> tuple[str, str]:
     if pairs.empty:
         return "was not measured beside", "no figures"
     gains, (first, second) = pairs[ours] - pairs[theirs], pairs.mean()
-    text = f"{number(first)} against {number(second)}"
+    text = f"{number(first)} against the GMM's {number(second)}"
     side = "above" if first > second else "below"
     if len(gains) == 1:
         return (
@@ -121,7 +121,8 @@ def add_mixtures(
     if set(pair) <= set(likelihood.index):
         gmm, land = pair
         section.finding(
-            f"Fitted as in the paper (d = {rows['d'].min()}), a test code's log-likelihood is "
+            f"{'Fitted as in the paper, at' if land == LAND.name else 'At'} d = {rows['d'].min()}, "
+            f"a test code's log-likelihood is "
             f"{number(likelihood[land])} under the LAND mixture and {number(likelihood[gmm])} "
             "under the Gaussian mixture."
             + (
