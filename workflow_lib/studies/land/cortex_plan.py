@@ -65,7 +65,7 @@ def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
     chains = chains_on(data, "cortex", settings, setup)
     return {
         "cells": cells,
-        "subset": subset,
+        "subset": _has_only_subset(setup.config.data_dir),
         "mixtures": mixture_jobs(chains, kinds.FITS, settings.mixture, setup)
         + mixture_jobs(chains, [kinds.LAND_ALL], settings.mixture, setup, settings.all_codes),
     }

@@ -110,6 +110,7 @@ STUDY = Study(
                 "test_points": 400,
                 "resolution": 40,
             },
+            "pullback": 0,  # under the paper's kernels a fit takes many minutes
             "scipy_share": 0.02,
         },
         "laptop": merged(CHAIN_SCALES["laptop"], _SMOOTH)
