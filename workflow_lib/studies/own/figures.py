@@ -13,6 +13,13 @@ from workflow_lib.analysis.drawing import draw_map, name_places
 from workflow_lib.report.figures import LOG_MAGNIFICATION, Arrays, draw_field, literal, panels
 
 
+def _coloured_like(labels: np.ndarray, others: np.ndarray) -> pd.Categorical:
+    """`labels`, each renumbered as the one of the `others` that it overlaps most."""
+    count = 1 + max(labels.max(), others.max())
+    overlaps = np.bincount(labels * count + others, minlength=count**2).reshape(count, count)
+    return pd.Categorical(linear_sum_assignment(overlaps, maximize=True)[1][labels], range(count))
+
+
 def latent_space(
     places: np.ndarray, clusters: np.ndarray, classes: pd.Series | None, found: Arrays
 ) -> Figure:
@@ -20,7 +27,8 @@ def latent_space(
     figure, (axes,) = panels(1, 1 + (classes is not None), 5.6, 4.4)
     if "grid" in found:
         figure.colorbar(draw_field(axes[0], found["grid"], found["field"]), label=LOG_MAGNIFICATION)
-    draw_map(axes[0], places, pd.Categorical(clusters), key=False)
+    colours = clusters if classes is None else classes.cat.codes.to_numpy(int)
+    draw_map(axes[0], places, _coloured_like(clusters, colours), key=False)
     styles = ["solid" if sound else "dotted" for sound in found["converged"]]
     curves = LineCollection(list(found["curves"]), color="#D55E00", linestyles=styles, linewidths=1)
     axes[0].add_collection(curves, autolim=False)
@@ -36,11 +44,9 @@ def latent_space(
 def clusters(places: np.ndarray, found: pd.DataFrame) -> Figure:
     """A cluster takes the colour of the first method's cluster that it overlaps most."""
     figure, (axes,) = panels(1, found.shape[1], 2.4, 2.6)
-    first, count = found.iloc[:, 0].to_numpy(), 1 + found.to_numpy().max()
     for panel, (method, labels) in zip(axes, found.items(), strict=True):
-        overlaps = np.bincount(labels * count + first, minlength=count**2).reshape(count, count)
-        colours = linear_sum_assignment(overlaps, maximize=True)[1]
-        draw_map(panel, places, pd.Categorical(colours[labels], range(count)), key=False, size=0.3)
+        colours = _coloured_like(labels.to_numpy(), found.iloc[:, 0].to_numpy())
+        draw_map(panel, places, colours, key=False, size=0.3)
         panel.set_title(
             f"{literal(method)}\n{labels.nunique()} clusters".removesuffix("s" * (not labels.any()))
         )
