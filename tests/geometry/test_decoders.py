@@ -51,6 +51,14 @@ def test_lengths_under_a_relu_decoder(d):
         assert_close(lengths[:, :128].sum(1), truth / 2, rtol=0.05, atol=0)
 
 
+def test_distance_has_gradients_under_a_relu_decoder():
+    decoder, (a, b) = flat_relu(16), torch.randn(2, 8, 16)
+    a.requires_grad_()
+    (found,) = torch.autograd.grad(g.distance(g.PullbackMetric(decoder), a, b).sum(), a)
+    (truth,) = torch.autograd.grad((decoder(a) - decoder(b)).norm(dim=1).sum(), a)
+    assert ((found - truth).norm(dim=1) / truth.norm(dim=1)).median() < 0.1
+
+
 def test_exp_and_transport_cross_kinks():
     decoder, (a, b, v) = flat_relu(3), torch.randn(3, 8, 3)
     metric, chord = g.PullbackMetric(decoder), decoder(b) - decoder(a)

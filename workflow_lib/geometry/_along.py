@@ -1,11 +1,13 @@
 """What a geodesic carries: the gradient of its length, and parallel vectors."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from workflow_lib.geometry._batches import as_batches, chunked, plain
+from workflow_lib.geometry._curves import DEGREE
 from workflow_lib.geometry._geodesic import Geodesics, geodesic
 from workflow_lib.geometry._metrics import Metric
 
@@ -13,12 +15,14 @@ WIDTH = 32  # numbers in memory for a coordinate of a point, at the least
 SEGMENTS = 16  # for each of the solver's elements
 
 
-def _by_mesh(paths: Geodesics, segments: int) -> list[tuple[Tensor, Tensor]]:
-    """For each size of mesh, its pairs (n,) and their polylines (n, points, d) from zero."""
-    return [
-        (curves.pair, curves.points(torch.linspace(0, 1, segments * curves.size + 1).to(paths.log)))
-        for curves in paths.curves
-    ]
+def _by_mesh(paths: Geodesics) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each size of mesh, its pairs (n,) and their polylines (n, points, d) from zero.
+
+    A first-order curve is no more accurate than its own polyline, and its decoder is often large.
+    """
+    for curves in paths.curves:
+        segments = curves.elements * (SEGMENTS if curves.element.degree == DEGREE else 1)
+        yield curves.pair, curves.points(torch.linspace(0, 1, segments + 1).to(paths.log))
 
 
 def distance(metric: Metric, start: Tensor, end: Tensor, **options: Any) -> Tensor:
@@ -37,7 +41,7 @@ def distance(metric: Metric, start: Tensor, end: Tensor, **options: Any) -> Tens
     first, last = ((z - z.detach()).nan_to_num(0)[:, None] for z in (start, end))
     change = 0 * (first + last).sum((1, 2))
     with torch.autocast(start.device.type, enabled=False):
-        for pair, offsets in _by_mesh(paths, SEGMENTS):
+        for pair, offsets in _by_mesh(paths):
             pair, ramp = pair.clone(), torch.linspace(0, 1, offsets.shape[1]).to(offsets)[:, None]
             polyline = paths.start[pair, None] + offsets + first[pair].lerp(last[pair], ramp)
             lengths = metric.at(pair).segment_lengths(polyline).sum(1)
@@ -70,7 +74,7 @@ def transport(metric: Metric, start: Tensor, end: Tensor, vector: Tensor, **opti
         return [carried.where((failures == 0).all(1, keepdim=True), torch.nan)]
 
     carried = vector.clone()
-    for pair, offsets in _by_mesh(paths, SEGMENTS):
+    for pair, offsets in _by_mesh(paths):
         cost = offsets[0].numel() * max(WIDTH, 4 * start.shape[1])
         (carried[pair],) = chunked(carry, cost, pair, offsets)
     return carried.where(paths.settled[:, None], torch.nan)
