@@ -176,7 +176,7 @@ def test_editing_a_file_reruns_only_its_jobs(kind, rerun, methods):
     before = {job.folder for job in plan("family", {}, methods)}
     methods[f"my {kind}"]["file"].write_text(f"{kind} = None\n")
     changed = [job for job in plan("family", {}, methods) if job.folder not in before]
-    changed = [job for job in changed if job.rule.endswith("_family") and "summ" not in job.rule]
+    changed = [job for job in changed if job.rule in ("score_family", "train_repeats")]
     assert sorted(job.rule for job in changed) == rerun
     assert all(f"my-{kind}" in job.folder for job in changed)
 

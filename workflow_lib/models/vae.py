@@ -31,7 +31,7 @@ LARGEST_FEATURE, LEAST_SPREAD = 8.0, 0.05  # a root mean square; the largest dev
 def as_samples(x: Tensor | np.ndarray) -> Tensor:
     """`x` as a tensor of float32, unless it holds float64. Values are never rescaled."""
     if not isinstance(x, Tensor):
-        x = torch.from_numpy(np.require(x, requirements="CW"))
+        x = torch.from_numpy(np.require(x, requirements=("C", "W")))
     return x.detach() if x.dtype in (torch.float32, torch.float64) else x.detach().float()
 
 

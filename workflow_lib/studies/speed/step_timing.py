@@ -114,7 +114,7 @@ def time_steps(
         counterpart = peer("RHVAE", published, fused=True)
         rows.add("published", _disagreement(published, counterpart, x, seed), **factors)
         calls["pythae"] = partial(counterpart.step, x)
-    add_times(rows, calls, steps, **factors)
+    add_times(rows, calls, steps, None, 1, **factors)
 
 
 def time_sampling(
