@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from workflow_lib.analysis.graph import neighbour_graph
+from workflow_lib.linear.pca import PrincipalComponents
 
 DRAWN_ROWS = 5000  # are laid out; the others are placed among them
 STEPS, REPELLED, RATE = 1200, 3, 0.5
@@ -20,8 +21,7 @@ def layout(x: np.ndarray, graph: sparse.csr_array, rng: np.random.Generator) -> 
     if len(x) > DRAWN_ROWS:
         some = x[rng.permutation(len(x))[:DRAWN_ROWS]]
         return averaged(layout(some, neighbour_graph(some), rng), some, x)
-    centred = x - x.mean(0)
-    start = centred @ np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2 % x.shape[1]]]
+    start = PrincipalComponents.fit(x, 2).transform(x)[:, [0, -1]]  # the rows may lie on a line
     start = 4 * start / (start[:, 0].std() or 1) + rng.normal(0, 0.01, start.shape)
     points = (start @ [1, 1j]).astype(np.complex64)
     slots = graph.indices.repeat(graph.data.astype(int))  # each row's neighbours, by weight
