@@ -126,7 +126,7 @@ def test_scores_match_the_truth_and_reach_the_report(tmp_path):
     assert pd.read_csv(out / "tables" / "cortex_scores.csv")["ARI"].tolist() == [1, 1, 1]
     claims = json.loads((out / "section.json").read_text())["claims"]
     assert {claim["verdict"] for claim in claims} == {"inconclusive"}
-    assert all("4,000" in claim["measured"] for claim in claims)
+    assert all("4,000" in c["measured"] and "no value" not in c["measured"] for c in claims)
 
 
 def test_without_classes_bic_counts_the_components():

@@ -14,7 +14,6 @@ from workflow_lib.studies.land.settings import CLASSIFIER, GMM, LAND
 DIFFERENCES = {
     "land_adapts": "log-likelihood",
     "components_uncover": "ARI",
-    "means_differ": "shift of means",
     "means_denser": "log magnification at means",
     "principal_geodesics": "variance on leading curves",
 }
@@ -34,6 +33,8 @@ def main(out: Path, study: StudyRun, cells: Path, subset: bool, mixtures: Sequen
         add_mixtures(section, rows, mixtures, names, sources=SOURCES)
         if CLASSIFIER in (accuracy := by_repeat(rows, "accuracy")):
             section.claim("clustered", accuracy[CLASSIFIER], limit=", ".join(limits))
+        shift = by_repeat(rows, "shift of means")[LAND.name]
+        section.claim("means_differ", shift, limit=", ".join(limits))
         for key, measure in DIFFERENCES.items():
             values = by_repeat(rows, measure)
             section.claim(key, values[LAND.name] - values[GMM.name], limit=", ".join(limits))
