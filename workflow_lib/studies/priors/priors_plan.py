@@ -178,7 +178,7 @@ STUDY = Study(
             "pseudo_inputs": 50,
             "repeats": 1,
             "pixel_training": soap(5, 64, 0.01),
-            "whitened_training": soap(15, 200, 0.01),
+            "whitened_training": soap(30, 200, 0.004),
             "evidence": {"draws": 300, "samples": 20, "rough_draws": 5, "constant_draws": 2**16},
         },
         "smoke": {
