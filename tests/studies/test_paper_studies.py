@@ -151,6 +151,6 @@ def test_the_molecules_study_runs_on_a_small_file(tmp_path, snakemake):
     snakemake(tmp_path, "--config", "scale=smoke", "studies=[molecules]", f"data_dir={tmp_path}")
     paths = pd.read_csv(tmp_path / "results/tables/molecules_strings.csv", keep_default_na=False)
     ends = paths[paths["t"].isin([0, 1])]
-    assert len(ends) == 6 and ends["straight"].equals(ends["geodesic"])
+    assert len(ends) == 8 and ends["straight"].equals(ends["geodesic"])
     claims = pd.read_csv(tmp_path / "results/claims.csv").dropna()
     assert len(claims) == 3 and claims["measured"].str.contains("not the published file").all()
