@@ -52,7 +52,8 @@ def test_the_outputs_are_whole(project):
             table.with_suffix(s).exists() for s in (".md", ".tex")
         )
     claims = pd.read_csv(results / "claims.csv")
-    assert list(claims) == ["claim", "source", "published", "measured", "scale", "verdict"]
+    assert " ".join(claims) == "claim source published measured scale verdict stand_in to_settle"
+    assert claims["to_settle"].notna().all()
     assert len(claims) == sum(len(study.about.claims) for study in STUDIES.values())
     assert set(claims["verdict"]) <= {"inconclusive", "not run"}  # a smoke run settles nothing
 

@@ -11,7 +11,8 @@ LECTURE = "Allassonnière's lecture"
 MIN_REPEATS = 3
 RULE = (
     "Each claim is stated as a range for one measured quantity. It is reproduced if the 95% "
-    "interval over repeats lies inside that range, and not reproduced if it lies outside. It is "
+    "interval over repeats lies inside that range, and not reproduced if it lies outside; a ratio "
+    "is averaged on a log scale. It is "
     f"inconclusive if the interval straddles a limit, with fewer than {MIN_REPEATS} repeats, below "
     "the reference scale, with changed settings, after a job that gave no result, or on data "
     "other than the source's."
@@ -27,7 +28,9 @@ class Claim(Settings):
     quantity: str  # what is measured once in each repeat
     above: float | None = None
     below: float | None = None
+    ratio: bool = False  # a positive ratio, whose logarithms are averaged
     evidence: str = ""  # the name of the study's table or figure that shows it
+    needs: str = ""  # the data or settings that it takes, if a stock run lacks them
 
     def describe_range(self) -> str:
         limits = (("above", self.above), ("below", self.below))
@@ -51,17 +54,15 @@ class ClaimRow(Settings):
     measured: str
     scale: Scale | Literal[""]
     verdict: Verdict
+    stand_in: Verdict | Literal[""] = ""  # the verdict on data that stand in for the source's
+    to_settle: str = ""  # what an open claim lacks
 
     @classmethod
-    def of(
-        cls,
-        claim: Claim,
-        measured: str = "",
-        scale: Scale | Literal[""] = "",
-        verdict: Verdict = "not run",
-    ) -> "ClaimRow":
+    def of(cls, claim: Claim) -> "ClaimRow":
+        """The row of a claim that was not run."""
         stated = {"claim": claim.text, "source": claim.source, "published": claim.published}
-        return cls(**stated, measured=measured, scale=scale, verdict=verdict)
+        lacks = claim.needs or "a run of its study at the reference scale"
+        return cls(**stated, measured="", scale="", verdict="not run", to_settle=lacks)
 
 
 class About(Settings):

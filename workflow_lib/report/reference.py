@@ -54,7 +54,11 @@ def export(one: Published, origin: Mapping[str, Any], reference: Path) -> None:
         elif exhibit.headline:
             parts += [f"![{exhibit.name}]({exhibit.name}.png)", exhibit.caption]
     if section.claims:
-        rows = [[c.claim, c.published, c.measured, c.verdict] for c in section.claims]
-        parts.append(markdown([["Claim", "Published", "Measured", "Verdict"], *rows]).rstrip())
+        head = ["Claim", "Published", "Measured", "Verdict", "On stand-in data", "To settle it"]
+        rows = [
+            [c.claim, c.published, c.measured, c.verdict, c.stand_in, c.to_settle]
+            for c in section.claims
+        ]
+        parts.append(markdown([head, *rows]).rstrip())
     parts += [f"Data: {line}" for line in study.data]
     (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from workflow_lib.evaluation.claims import MIN_REPEATS, ClaimRow, StudyRun
-from workflow_lib.evaluation.intervals import mean_interval, share_interval
 from workflow_lib.evaluation.rows import COLUMNS, read_rows
+from workflow_lib.evaluation.verdicts import estimate, repeats_to_settle
 from workflow_lib.report.figures import save_figure
 from workflow_lib.report.section import EXPLORER, Exhibit, Section
 from workflow_lib.report.tables import cells, number, write_csv, write_table
@@ -63,34 +63,47 @@ class SectionWriter:
         (self.folder / EXPLORER).write_text(json.dumps(space), encoding="utf-8")
 
     def claim(
-        self, key: str, values: ArrayLike, trials: int | None = None, limit: str | None = None
+        self,
+        key: str,
+        values: ArrayLike,
+        trials: int | None = None,
+        limit: str | None = None,
+        stand_in: str | None = None,
     ) -> None:
         """Judge a claim from its quantity in each repeat. Claims never judged stay `not run`.
 
         For a share, `trials` is the number of cases over all repeats. `limit` is a reason why
-        this measurement cannot settle the claim.
+        this measurement cannot settle the claim. `stand_in` says which data stand in for the
+        source's: the verdict is then withheld, and has a column of its own.
         """
         claim, repeats = self.study.about.claims[key], np.asarray(values, float).ravel()
         limits = [*self.study.limits, *filter(None, [limit])]
-        measured = f"{claim.quantity}: {number(repeats.mean())}"
         if len(repeats) < MIN_REPEATS:
             limits.append(f"{len(repeats)} of the {MIN_REPEATS} repeats needed")
         if not np.isfinite(repeats).all():
             limits.append("a repeat gave no value")
-        low, high = -np.inf, np.inf
-        if len(repeats) > 1 and np.isfinite(repeats).all():
-            low, high = (
-                mean_interval(repeats) if trials is None else share_interval(repeats, trials)
-            )
+        mean, low, high = estimate(claim, repeats, trials)
+        measured = f"{claim.quantity}: {number(mean)}"
+        if np.isfinite(low):
             measured += f" (95% interval {number(low)} to {number(high)}, {len(repeats)} repeats)"
         measured += f"; the claim needs {claim.describe_range()}"
         settings = self.study.settings
         if used := {OPTIMISERS[str(settings[k])] for k in settings if k.endswith(".optimiser")}:
             measured += f"; VAEs trained with {' and '.join(sorted(used))}"
-        if limits:
-            measured += f"; no verdict: {', '.join(limits)}"
-        verdict = "inconclusive" if limits else claim.judge(low, high)
-        self.claims[key] = ClaimRow.of(claim, measured, self.study.scale, verdict)
+        if reasons := [*limits, *filter(None, [stand_in])]:
+            measured += f"; no verdict: {', '.join(reasons)}"
+        shown = "inconclusive" if limits else claim.judge(low, high)
+        if self.study.scale not in ("reference", "paper"):
+            lacks = ClaimRow.of(claim).to_settle
+        elif reasons:
+            lacks = claim.needs or "a run without the limit that withholds its verdict"
+        elif shown == "inconclusive":
+            lacks = repeats_to_settle(claim, len(repeats), mean, low, high)
+        else:
+            lacks = ""
+        found = {"measured": measured, "scale": self.study.scale, "to_settle": lacks}
+        found |= {"verdict": "inconclusive", "stand_in": shown} if stand_in else {"verdict": shown}
+        self.claims[key] = ClaimRow.of(claim).model_copy(update=found)
 
 
 @contextmanager

@@ -90,6 +90,7 @@ _CLAIMS = {
         published=f"{best}, at the best count",
         quantity="RHVAE minus baseline at equal steps, count chosen on validation, in points",
         above=0,
+        needs="the lecture's EMNIST classes, which it does not name" * column.startswith("EMNIST"),
     )
     for column, best in zip(COLUMNS, _BEST, strict=True)
 } | {
@@ -182,6 +183,7 @@ STUDY = Study(
         name="augmentation",
         title="Does augmentation with an RHVAE help a classifier?",
         question="Do RHVAE samples help a classifier that has 50 images a class?",
+        featured=True,
         description=(
             "A DenseNet learns from about 50 images a class, with or without samples from one "
             "generator a class, or from those samples alone. Beside the lecture's arms stand "

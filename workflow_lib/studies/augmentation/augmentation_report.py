@@ -197,8 +197,8 @@ def _claims(
     best, ours, baseline = chosen(scores), {"method": LECTURE_RHVAE}, {"method": BASELINE}
     for column, gains in paired(best, ours, baseline, "dataset").items():
         repeats = where(best, {"dataset": column})["seed"].unique()
-        limit = OTHER_LETTERS if column.startswith("EMNIST") else limits.get(column)
-        section.claim(f"{recipe} {column}", gains[repeats], limit=limit)
+        stand_in = OTHER_LETTERS if column.startswith("EMNIST") else None
+        section.claim(f"{recipe} {column}", gains[repeats], None, limits.get(column), stand_in)
     if len(level := by_repeat(scores, LECTURE_RHVAE, dataset="MNIST", count=2000)):
         section.claim(f"{recipe} level", level, limit=limits.get("MNIST"))
 

@@ -93,6 +93,7 @@ def _likelier(model: str, text: str, slide: str, measure: str) -> Claim:
         published="stated without numbers",
         quantity=f"test {measure} of {model} minus the VAE's, in nats",
         above=0,
+        evidence="models",
     )
 
 
@@ -121,6 +122,8 @@ CLAIMS = (
             published="stated without numbers",
             quantity="Fréchet distance of samples from N(0, I), the AE's over the VAE's",
             above=1,
+            ratio=True,
+            evidence="frechet",
         ),
         "reconstruction": Claim(
             text="Every model of the benchmark reconstructs the digits",
@@ -128,6 +131,7 @@ CLAIMS = (
             published="shown in pictures",
             quantity="the worst model's RMSE a pixel; at 0.18, half of MNIST's variance is left",
             below=0.18,
+            evidence="models",
         ),
         "geometry": Claim(
             text="On a full data set, an RHVAE generates better from its metric than from its prior",
@@ -135,6 +139,8 @@ CLAIMS = (
             published="figures for 120 images, without numbers",
             quantity="the RHVAE's Fréchet distance, from the prior over from the metric",
             above=1,
+            ratio=True,
+            evidence="frechet",
         ),
     }
 )
@@ -143,6 +149,7 @@ STUDY = Study(
     About(
         name="family",
         title="The VAE family: learning and sampling strategies",
+        question="Which model and which sampler give the most realistic digits?",
         description=(
             "Every model that the lecture names gets the same encoder, decoder, optimiser and "
             "number of steps, and is then sampled from its prior, from local kernels, a Gaussian mixture "

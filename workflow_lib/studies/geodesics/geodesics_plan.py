@@ -213,6 +213,7 @@ CLAIMS = {
         quantity="the pull-back's time over the conformal's, least over d",
         above=2,
         evidence="magnification",
+        ratio=True,
     ),
 }
 
@@ -221,6 +222,7 @@ STUDY = Study(
         name="geodesics",
         title="Geodesics under the conformal and pull-back metrics",
         question="Are shortest paths easier to find under the prior's metric than under the decoder's?",
+        featured=True,
         description=(
             "A VAE with an energy-based prior gives two metrics on its latent space: a conformal "
             "one that is small where the prior is dense, and the pull-back of its Gaussian "

@@ -200,6 +200,7 @@ STUDY = Study(
         name="solvers",
         title="Geodesic solvers: error against time",
         question="How fast and how accurate is the geodesic solver, beside its peers?",
+        featured=True,
         description=(
             "latentbench's solver, SciPy's collocation, stochman's splines and geomstats' path "
             "straightening join the same pairs under learned conformal and pull-back metrics, under "

@@ -58,6 +58,7 @@ def plan(settings: GroupSettings, setup: Setup) -> dict[str, Any]:
     return {"run": run, "stand_ins": STAND_INS if oasis else {}}
 
 
+_DEFORMATIONS = "the lecture's hippocampus deformations, which are not public"
 CLAIMS = {
     **{
         f"{patients} {method}": Claim(
@@ -67,6 +68,7 @@ CLAIMS = {
             quantity="p-value of Hotelling's test",
             below=0.05,
             evidence="tests",
+            needs=_DEFORMATIONS,
         )
         for (patients, method), published in PUBLISHED_SHARES.items()
     },
@@ -77,6 +79,7 @@ CLAIMS = {
         quantity="degrees between matched vectors",
         below=30,
         evidence="vectors",
+        needs=_DEFORMATIONS,
     ),
     "ADNI": Claim(
         text="Noisy ICA also finds the disease in ADNI's scans",
@@ -85,6 +88,7 @@ CLAIMS = {
         quantity="largest p-value of L-ICA over the pairs of groups, in a cohort titled ADNI",
         below=0.05,
         evidence="tests",
+        needs="ADNI's scans, which are given out on application",
     ),
 }
 

@@ -131,7 +131,7 @@ def _claims(section: SectionWriter, rows: pd.DataFrame, stand_ins: Mapping[str, 
         tests = rows[(rows["groups"] == groups) & (rows["measure"] == "p")]
         for method, values in tests.groupby("method")["value"]:
             if f"{patients} {method}" in section.claims:
-                section.claim(f"{patients} {method}", values, limit=STAND_IN)
+                section.claim(f"{patients} {method}", values, stand_in=STAND_IN)
     angles = rows[rows["measure"] == "angle to the first law"]
     if angles["method"].iloc[0] == "logistic" and "ET" in set(angles["method"]):
-        section.claim("patterns", angles.loc[angles["method"] == "ET", "value"], limit=STAND_IN)
+        section.claim("patterns", angles.loc[angles["method"] == "ET", "value"], stand_in=STAND_IN)

@@ -73,7 +73,7 @@ def plan(settings: CortexSettings, setup: Setup) -> dict[str, Any]:
 
 _APPENDIX = f"{METRIC_PAPER}, App. E.6"
 
-CLAIMS = {
+_CLAIMS = {
     "clustered": Claim(
         text="The cortex cells' codes cluster by cell type",
         source=f"{_APPENDIX}, Fig. 13",
@@ -122,6 +122,10 @@ CLAIMS = {
         evidence="principal_geodesics",
         above=0,
     ),
+}
+CLAIMS = {
+    key: claim.model_copy(update={"needs": f"a reference run on the whole table, {_TABLE}"})
+    for key, claim in _CLAIMS.items()
 }
 
 STUDY = Study(

@@ -26,15 +26,15 @@ SOURCES = {
 
 def main(out: Path, study: StudyRun, cells: Path, subset: bool, mixtures: Sequence[Path]) -> None:
     rows = read_rows(mixtures)
-    limits = ["the table holds 4,000 of the source's 19,972 genes"] * subset
+    stand_in = "the table holds 4,000 of the source's 19,972 genes" if subset else None
     with write_section(out, study, rows) as section:
         add_answers(section, rows)
         names = json.loads((cells / "types.json").read_bytes())
         add_mixtures(section, rows, mixtures, names, sources=SOURCES)
         if CLASSIFIER in (accuracy := by_repeat(rows, "accuracy")):
-            section.claim("clustered", accuracy[CLASSIFIER], limit=", ".join(limits))
+            section.claim("clustered", accuracy[CLASSIFIER], stand_in=stand_in)
         shift = by_repeat(rows, "shift of means")[LAND.name]
-        section.claim("means_differ", shift, limit=", ".join(limits))
+        section.claim("means_differ", shift, stand_in=stand_in)
         for key, measure in DIFFERENCES.items():
             values = by_repeat(rows, measure)
-            section.claim(key, values[LAND.name] - values[GMM.name], limit=", ".join(limits))
+            section.claim(key, values[LAND.name] - values[GMM.name], stand_in=stand_in)

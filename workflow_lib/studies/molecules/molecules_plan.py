@@ -93,6 +93,8 @@ CLAIMS = {
         published="shown in 3D views",
         quantity="a path's largest distance to the held-out codes, geodesics over straight lines",
         below=1,
+        ratio=True,
+        evidence="quality",
     ),
     "mean_follows": Claim(
         text="The shortest-path mean of molecules lies nearer the codes than the linear mean",
@@ -100,6 +102,8 @@ CLAIMS = {
         published="shown for one example",
         quantity="distance to the held-out codes, Fréchet means over linear means",
         below=1,
+        ratio=True,
+        evidence="quality",
     ),
     "meaningful": Claim(
         text="Shortest paths give more meaningful interpolations between molecules",
@@ -108,6 +112,7 @@ CLAIMS = {
         quantity="characters by which a decoded string differs from the nearest held-out molecule, "
         "geodesics minus straight lines",
         below=0,
+        evidence="quality",
     ),
 }
 
@@ -115,6 +120,7 @@ STUDY = Study(
     About(
         name="molecules",
         title="Geodesics and means between molecules",
+        question="Do shortest paths between molecules stay closer to real ones than straight lines?",
         description=(
             "A VAE with a convolutional encoder, an LSTM decoder and an energy-based prior places "
             "the first characters of SMILES strings in three dimensions. This study compares "

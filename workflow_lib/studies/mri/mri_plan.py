@@ -111,7 +111,7 @@ _TABLES = {  # the lecture's gains on ADNI and on AIBL
     ("optimised", "small"): (2.5, 6.3),
     ("optimised", "full"): (1.5, -0.1),
 }
-CLAIMS = {
+_CLAIMS = {
     f"{network} CNN {size} {population}": Claim(
         text=f"RHVAE scans {'improve' if gain > 0 else 'hardly change'} the {network} CNN on {train}, "
         f"tested on {cohort}",
@@ -150,6 +150,7 @@ CLAIMS = {
         quantity="distance to the nearest training scan, over that of unseen true scans",
         above=2 / 3,
         below=1.5,
+        ratio=True,
         evidence="generators",
     ),
     **{
@@ -164,6 +165,13 @@ CLAIMS = {
         )
         for population, (cohort, controls, patients) in LECTURE_COHORTS.items()
     },
+}
+_NEEDS = "the scans of {}, which are given out on application"
+CLAIMS = {
+    key: claim.model_copy(
+        update={"needs": _NEEDS.format("ADNI and AIBL" if "external" in key else "ADNI")}
+    )
+    for key, claim in _CLAIMS.items()
 }
 
 

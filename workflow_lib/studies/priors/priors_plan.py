@@ -107,6 +107,8 @@ CLAIMS = {
             published="standard {:.2f}, VampPrior {:.2f}, energy-based {:.2f}".format(*values),
             quantity="largest excess over the published NLL, in nats",
             below=LEVEL,
+            evidence="likelihood",
+            needs="the paper's 500 epochs, at the paper scale",
         )
         for name, values in PUBLISHED_NLL.values()
     },
@@ -117,6 +119,7 @@ CLAIMS = {
             published=f"by {standard - energy:.2f} nats",
             quantity="the standard prior's NLL minus the energy-based prior's",
             above=0,
+            evidence="likelihood",
         )
         for name, (standard, _, energy) in PUBLISHED_NLL.values()
     },
@@ -126,6 +129,7 @@ CLAIMS = {
         published="worse by 0.28 to 2.23 nats",
         quantity="the energy-based prior's NLL minus the VampPrior's, largest over the rows",
         below=2.5,
+        evidence="likelihood",
     ),
     "vamp_best": Claim(
         text="The VampPrior has the best likelihood in every row",
@@ -133,6 +137,7 @@ CLAIMS = {
         published="by at least 0.28 nats",
         quantity="the next best NLL minus the VampPrior's, least over the rows",
         above=0,
+        evidence="likelihood",
     ),
     "variance": Claim(
         text="100 principal components keep over 90% of the variance",
@@ -147,6 +152,7 @@ CLAIMS = {
         published="no extreme values of f or C",
         quantity="largest f − log C on the training codes, in nats, over the rows",
         below=10,
+        evidence="checks",
     ),
 }
 
@@ -154,6 +160,7 @@ STUDY = Study(
     About(
         name="priors",
         title="The energy-based prior beside the standard normal and the VampPrior",
+        question="Does a learned prior fit the data better than the standard normal?",
         description=(
             "The conformal metric is built on a learned prior, so that prior must fit the codes. "
             "This study compares three priors by the test likelihood of a convolutional VAE on "

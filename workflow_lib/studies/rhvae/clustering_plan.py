@@ -79,6 +79,7 @@ def _claim(family: str) -> Claim:
         published=f"{sum(gains) / len(gains):.1f} points of F1 more",
         quantity="F1 in per cent, geodesic minus straight, mean over data sets",
         above=0,
+        evidence="f1",
     )
 
 
@@ -86,6 +87,7 @@ STUDY = Study(
     About(
         name="clustering",
         title="Clustering with geodesic distances",
+        question="Do distances along shortest paths find the classes better than straight ones?",
         description=(
             "k-medoids clusters an RHVAE's two-dimensional codes, once with straight distances and "
             f"once with geodesic distances under the learned metric ({LECTURE}). The lecture names "

@@ -67,6 +67,8 @@ def _sampling_claim(rival: str, images: str, slide: str) -> Claim:
         published="shown in pictures",
         quantity="distance from a sample to the nearest held-out image, the RHVAE's over the rival's",
         below=1,
+        ratio=True,
+        evidence="sample_quality",
     )
 
 
@@ -84,6 +86,7 @@ CLAIMS = {
         published="stated",
         quantity="held-out log p(x) in nats, the HVAE's minus the VAE's, mean over data sets",
         below=0,
+        evidence="fit",
     ),
     "posterior": Claim(
         text="Following the learned metric improves on the HVAE's posterior",
@@ -91,6 +94,7 @@ CLAIMS = {
         published="stated",
         quantity="held-out log p(x) in nats, the RHVAE's minus the HVAE's, mean over data sets",
         above=0,
+        evidence="fit",
     ),
     "close": Claim(
         text="Samples from the metric lie close to the data",
@@ -99,6 +103,8 @@ CLAIMS = {
         quantity="distance to the nearest training image, from the RHVAE's metric over from its "
         "prior, mean over data sets",
         below=1,
+        ratio=True,
+        evidence="sample_quality",
     ),
     "populated": Claim(
         text="Geodesics of the learned metric travel through the most populated areas",
@@ -106,6 +112,8 @@ CLAIMS = {
         published="stated",
         quantity="latent distance to the nearest code, geodesic over straight, mean over data sets",
         below=1,
+        ratio=True,
+        evidence="interpolation_quality",
     ),
     "interpolation": Claim(
         text="Geodesic interpolations look more real than straight ones",
@@ -113,6 +121,8 @@ CLAIMS = {
         published="shown in pictures",
         quantity="distance to the nearest held-out image, geodesic over straight, mean over data sets",
         below=1,
+        ratio=True,
+        evidence="interpolation_quality",
     ),
     **{
         f"{kind}_{rival}": _sampling_claim(text, *slide)
@@ -125,6 +135,8 @@ STUDY = Study(
     About(
         name="rhvae",
         title="Latent spaces, interpolations and samples of the RHVAE",
+        question="Does a learned metric give more realistic samples from 120 images?",
+        featured=True,
         description=(
             "The Riemannian Hamiltonian VAE learns a metric that is small near its training codes. "
             "This study trains it on 120 images, beside a plain VAE, a VampPrior and a Hamiltonian "

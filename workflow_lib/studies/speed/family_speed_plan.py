@@ -50,6 +50,7 @@ STUDY = Study(
     About(
         name="family_speed",
         title="Speed of the VAE family beside pythae",
+        question="How does a training step compare with pythae's?",
         description=(
             "CPU time on one thread of a training step, for this project and pythae 0.1.2 in one "
             "process, with the same encoder, decoder and batch. `make peers` installs pythae."

@@ -45,6 +45,7 @@ STUDY = Study(
     About(
         name="rhvae_speed",
         title="Speed of the RHVAE beside pythae",
+        question="How much faster is the RHVAE than pythae's?",
         description=(
             "CPU time on one thread of a training step and of sampling from the learned metric, "
             "for this project and pythae 0.1.2 in one process. `make peers` installs pythae."

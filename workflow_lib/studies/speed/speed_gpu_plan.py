@@ -116,6 +116,7 @@ STUDY = Study(
     About(
         name="speed_gpu",
         title="Speed on a GPU",
+        question="How long do the large experiments take on this device?",
         description=(
             "Training steps at the paper scale's sizes, beside plain PyTorch and pythae on the same "
             "card, and large batches of geodesics. Below the reference scale it is only a check."

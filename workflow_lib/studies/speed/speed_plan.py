@@ -73,6 +73,7 @@ STUDY = Study(
     About(
         name="speed",
         title="Speed of every feature",
+        question="How fast is each feature beside its fastest peer?",
         description=(
             "CPU time on one thread, peak memory and accuracy of each feature, at a usual size and "
             "at ten times that, beside the fastest peer that is installed or else a plain baseline. "

@@ -85,6 +85,7 @@ CLAIMS = {
         published="similar curves",
         quantity=_GAP,
         below=SIMILAR,
+        evidence="paths",
     ),
     "hole_similar": Claim(
         text="Around a hole the two metrics give similar shortest paths",
@@ -92,6 +93,7 @@ CLAIMS = {
         published="similar, except for a few outliers",
         quantity=_GAP,
         below=SIMILAR,
+        evidence="paths",
     ),
     "hole_avoided": Claim(
         text="Under both metrics shortest paths avoid a hole",
@@ -99,6 +101,7 @@ CLAIMS = {
         published="paths avoid regions of zero density",
         quantity="paths that cross the centre over straight lines that do, the worse metric",
         below=0.5,
+        evidence="paths",
     ),
     "ball_opposite": Claim(
         text="A dense, noisy ball attracts conformal paths and repels pull-back paths",
@@ -107,6 +110,7 @@ CLAIMS = {
         quantity="the lesser of the conformal paths' excess and the pull-back's shortfall in the "
         "share that cross the ball, against straight lines",
         above=0,
+        evidence="paths",
     ),
     "ball_differs": Claim(
         text="With a ball, more paths differ between the metrics than with a hole",
@@ -114,6 +118,7 @@ CLAIMS = {
         published="many, against a few outliers",
         quantity=f"share of pairs whose gap is over {SIMILAR} of the chord, ball minus hole",
         above=0,
+        evidence="paths",
     ),
     "wide_certain": Claim(
         text="Widening the RBF kernels by 1.5 makes the pull-back's uncertainty term nearly zero",
@@ -121,6 +126,7 @@ CLAIMS = {
         published="nearly zero",
         quantity="mean share of that term in the metric's trace, mid-surface",
         below=0.05,
+        evidence="lengths",
     ),
     "wide_straight": Claim(
         text="With a uniform prior and constant uncertainty, both metrics' paths are straight",
@@ -128,6 +134,7 @@ CLAIMS = {
         published="approximately straight lines",
         quantity="median gap between path and chord, over the chord, mid-surface, the worse metric",
         below=0.05,
+        evidence="lengths",
     ),
     "wide_equal": Claim(
         text="With widened kernels the two metrics give equal lengths",
@@ -135,6 +142,7 @@ CLAIMS = {
         published="approximately equal",
         quantity=_LENGTHS,
         below=0.1,
+        evidence="lengths",
     ),
     "narrow_unequal": Claim(
         text="With unwidened kernels the two metrics' lengths differ",
@@ -142,6 +150,7 @@ CLAIMS = {
         published="not similar",
         quantity=_LENGTHS,
         above=0.1,
+        evidence="lengths",
     ),
     "narrow_bent": Claim(
         text="With unwidened kernels the pull-back's paths are not straight",
@@ -149,6 +158,8 @@ CLAIMS = {
         published="not straight lines",
         quantity="median gap between path and chord, mid-surface, unwidened over widened",
         above=1,
+        ratio=True,
+        evidence="lengths",
     ),
     "near_similar": Claim(
         text="With unwidened kernels the paths are still similar when their ends are close",
@@ -156,6 +167,7 @@ CLAIMS = {
         published="similar for very close points",
         quantity=f"{_GAP}, for the closest quarter of the pairs mid-surface",
         below=SIMILAR,
+        evidence="lengths",
     ),
     "wide_leaks": Claim(
         text="Wider kernels let pull-back paths move where there are no codes",
@@ -163,6 +175,8 @@ CLAIMS = {
         published="stated, not measured",
         quantity="share of the pull-back's paths that cross the hole, widened minus unwidened",
         above=0,
+        evidence="paths",
+        needs="the width of the paper's wider kernels, or a run with `comparison` at several",
     ),
     "regulariser": Claim(
         text="A pointwise regulariser makes the two metrics more similar",
@@ -170,6 +184,8 @@ CLAIMS = {
         published="suggested, not run",
         quantity="mean gap between their paths, regularised over not, averaged over the surfaces",
         below=1,
+        ratio=True,
+        evidence="regulariser",
     ),
 }
 
@@ -177,6 +193,7 @@ STUDY = Study(
     About(
         name="surfaces",
         title="Where the two metrics agree, on simulated surfaces",
+        question="Does the prior's metric give the same shortest paths as the decoder's?",
         description=(
             "The conformal metric is meant to stand in for the pull-back. This study joins the same "
             "codes under both, for a gently curved surface, one with a hole, and one with a dense, "
