@@ -35,6 +35,7 @@ nav:
       - docs/scans.md
       - docs/geometry.md
       - docs/land.md
+      - docs/metric-paper.md
       - docs/training.md
       - docs/family.md
       - docs/rhvae.md
@@ -43,7 +44,19 @@ nav:
       - docs/cluster.md
       - docs/architecture.md
   - Results:
+      - docs/results/claims.md
       - docs/results/geodesics.md
+      - docs/results/metric-paper.md
+      - docs/results/land.md
+      - docs/results/linear.md
+      - docs/results/family.md
+      - docs/results/rhvae.md
+      - docs/results/training.md
+      - docs/results/augmentation.md
+      - docs/results/mri.md
+      - docs/results/scans.md
+      - docs/results/own-data.md
+      - docs/results/speed.md
   - Reference:
       - docs/outputs.md
       - docs/reference/api.md

@@ -55,4 +55,5 @@ def on_files(files: Files, config: Any) -> Files:
 
 if __name__ == "__main__":
     for path, text in generated().items():
+        path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")

@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,18 @@ def test_examples_and_links(page, monkeypatch):
 def test_every_study_is_listed_and_its_settings_are_described(name):
     assert f"`{name}`" in (ROOT / "docs" / "studies.md").read_text()
     assert [key for key, meaning, _ in settings_of(STUDIES[name]) if not meaning] == []
+
+
+def test_the_generated_pages_and_the_schema_are_up_to_date():
+    for path, text in runpy.run_path(str(ROOT / "docs" / "build.py"))["generated"]().items():
+        assert path.read_text() == text, f"{path.name}: run `make format`"
+    command = [Path(sys.executable).with_name("latentbench"), "schema"]
+    assert subprocess.check_output(command) == (ROOT / "config.schema.json").read_bytes()
+
+
+def test_the_site_builds_without_a_warning(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
+    assert "fit_transform" in (tmp_path / "docs" / "reference" / "api.html").read_text()
 
 
 def test_the_first_tutorial_runs(tmp_path, monkeypatch):

@@ -62,7 +62,7 @@ def test_the_run_is_recorded(project):
     record = json.loads((project / "results" / "run.json").read_bytes())
     assert (record["config"]["scale"], record["config"]["seed"]) == ("smoke", 0)
     study = record["studies"]["geodesics"]
-    assert study["settings"]["training.epochs"] == 10 and study["reductions"]["repeats"] == 5
+    assert study["settings"]["training.epochs"] == 8 and study["reductions"]["repeats"] == 5
     assert "MNIST" in study["data"][0] and re.search("CPU; Python 3.*torch 2", study["machines"][0])
 
 
@@ -149,7 +149,7 @@ def test_own_methods_join_the_tables(project, run):
     output = run(*SMOKE, "studies=[solvers]", f"methods={json.dumps(methods)}")
     assert pending(output) == {"compare_solvers", "summarise", "publish", "all"}
     table = pd.read_csv(project / "results" / "tables" / "solvers_defaults.csv")
-    assert len(table[table["method"] == "'=descent <b>"]) == table["metric"].nunique() == 4
+    assert len(table[table["method"] == "'=descent <b>"]) == table["metric"].nunique() == 5
     assert table.query("metric == 'density' and method == 'latentbench'")["failed"].max() == 0
     page = (project / "results" / "report.html").read_text()
     assert "bad: ZeroDivisionError: division by zero (bad.py, line 2)" in page.split("</header>")[0]

@@ -233,7 +233,8 @@ def test_each_player_of_a_vae_gan_gets_the_gradient_of_its_own_loss():
     copy = model.decode(mean + (log_variance / 2).exp() * noise[:, 0]).flatten(1)
     real, fake = (term.head(term.body(t)) for t in (x, model.decode(noise[:, 1]).flatten(1)))
     features = term.body(x)
-    distance = 8 * (term.body(copy) - features).square().mean() / features.var(0, False).mean()
+    spread = features.var(0, False).mean() + features.square().mean() / len(x) ** 2
+    distance = 8 * (term.body(copy) - features).square().mean() / spread
     losses = {
         model.encoder: distance,
         model.decoder: distance - 3 * functional.logsigmoid(fake).mean(),

@@ -76,6 +76,38 @@ def test_verdicts(tmp_path, values, trials, limits, verdict):
     assert [claim.verdict for claim in Section.load(tmp_path).claims] == [verdict]
 
 
+def judged(folder, values, claim=CLAIM, **options):
+    about = ABOUT.model_copy(update={"claims": {"large": claim}})
+    with section(folder, about=about) as writer:
+        writer.claim("large", values, **options)
+    return Section.load(folder).claims[0]
+
+
+def test_a_ratio_is_judged_on_a_log_scale(tmp_path):
+    ratios, claim = [2, 4, 8, 16], CLAIM.model_copy(update={"above": 1})
+    assert judged(tmp_path / "plain", ratios, claim).verdict == "inconclusive"
+    row = judged(tmp_path / "log", ratios, claim.model_copy(update={"ratio": True}))
+    low, high = np.exp(stats.ttest_1samp(np.log(ratios), 0).confidence_interval())
+    assert f"{stats.gmean(ratios):.3g} (95% interval {low:.3g} to {high:.3g}" in row.measured
+    assert (row.verdict, row.to_settle) == ("reproduced", "")
+
+
+def test_an_open_claim_names_the_least_repeats_that_would_settle_it(tmp_path):
+    values = np.array([0.1, 0.4, 0.7])
+    count = int(re.search(r"about (\d+) repeats", judged(tmp_path / "3", values).to_settle)[1])
+    for n, verdict in ((count - 1, "inconclusive"), (count, "reproduced")):
+        alike = values.mean() + values.std(ddof=1) * stats.zscore(np.arange(n), ddof=1)
+        assert judged(tmp_path / str(n), alike).verdict == verdict
+    assert "over 1,000" in judged(tmp_path / "tie", [0.15, 0.25, 0.35]).to_settle
+
+
+def test_a_stand_in_shows_its_verdict_beside_a_withheld_one(tmp_path):
+    claim = CLAIM.model_copy(update={"needs": "the real data"})
+    row = judged(tmp_path, [0.9, 1.0, 1.1], claim, stand_in="other data")
+    assert (row.verdict, row.stand_in, row.to_settle) == ("inconclusive", "reproduced", claim.needs)
+    assert row.measured.endswith("no verdict: other data")
+
+
 def test_intervals_match_scipy_and_cover():
     values = [1.0, 2.5, 2.0, 4.0]
     assert mean_interval(values) == pytest.approx(

@@ -1,6 +1,5 @@
 """LAND and Gaussian mixtures on a latent space, and the one scorer of both."""
 
-import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -22,6 +21,7 @@ from workflow_lib import geometry
 from workflow_lib.data.splits import Samples
 from workflow_lib.evaluation.clusters import matched_f1
 from workflow_lib.evaluation.rows import Rows
+from workflow_lib.evaluation.timing import clock
 from workflow_lib.methods import is_failure, own_code
 from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.runtime import progress
@@ -70,9 +70,9 @@ def count_components(space: LatentSpace, settings: MixtureSettings, seed: int) -
 
 def fit_gmm(points: Tensor, components: int, seed: int) -> Mixture:
     """The mixture that a LAND fit starts from."""
-    began = time.process_time()
+    began = clock()
     model = geometry.fit_gaussians(points, components, seed)
-    seconds = time.process_time() - began
+    seconds = clock() - began
     normals = list(map(multivariate_normal, model.means_, model.covariances_))
 
     def evaluate(z: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -95,7 +95,7 @@ def fit_lands(
     settings: MixtureSettings,
     seed: int,
 ) -> Mixture:
-    began = time.process_time()
+    began = clock()
     rounds: list[Round] = []
     options: dict[str, Any] = {"solver": recording(rounds)} if fit == LAND else {}
     if fit.metric == "pull-back":
@@ -113,7 +113,7 @@ def fit_lands(
             **options,
         )
     measures = {
-        "seconds": time.process_time() - began,
+        "seconds": clock() - began,
         "exponent": land.exponent,
         "mass error": land.error,
         "unconverged in fit": land.unconverged,

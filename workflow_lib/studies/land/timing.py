@@ -5,7 +5,6 @@ It starts from the curves that this project's solver started from: a route throu
 the previous solution.
 """
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from torch import Tensor
 
 from workflow_lib import geometry
 from workflow_lib.evaluation.solvers import MESH, collocate, spline_through
+from workflow_lib.evaluation.timing import clock
 
 Round = tuple[geometry.Geodesics, Any, float]  # the solver's result, its start and its seconds
 
@@ -23,9 +23,9 @@ def recording(rounds: list[Round]) -> Callable[..., geometry.Geodesics]:
     """`geodesic`, which also adds each of its calls to `rounds`."""
 
     def solve(*arguments: Any, **options: Any) -> geometry.Geodesics:
-        began = time.process_time()
+        began = clock()
         paths = geometry.geodesic(*arguments, **options)
-        rounds.append((paths, options["initial"], time.process_time() - began))
+        rounds.append((paths, options["initial"], clock() - began))
         return paths
 
     return solve
@@ -45,12 +45,12 @@ def time_on_scipy(
         pairs, curves = len(paths.start), _starts(paths, initial).double()
         rows = rng.choice(pairs, int(np.ceil(share * pairs)), replace=False)
         rows = rows[(paths.length[rows] > 0).numpy()]
-        began = time.process_time()
+        began = clock()
         results = [
             collocate(exact, spline_through(curves[row].unique_consecutive(dim=0)), tolerance)
             for row in rows
         ]
-        theirs += (time.process_time() - began) * pairs / max(len(rows), 1) - seconds
+        theirs += (clock() - began) * pairs / max(len(rows), 1) - seconds
         for log, result in zip(paths.log[rows].numpy(), results, strict=True):
             gap = np.linalg.norm(result.y[len(log) :, 0] - log) / np.linalg.norm(log)
             answers.append(float(gap) if result.success else np.nan)

@@ -29,7 +29,7 @@ MARKERS, PICTURED = 4, 9  # features, and samples after the mean image, that are
 UNSTABLE = 0.7
 
 
-class Run(Settings):
+class GeometryRun(Settings):
     """The folder of one job."""
 
     dataset: str
@@ -47,7 +47,7 @@ class Space:
     data: Data
     folder: Path
     rows: pd.DataFrame
-    extras: list[Run]
+    extras: list[GeometryRun]
     clusters: pd.DataFrame  # by each method
     told: dict  # what `own_fit` wrote as JSON
 
@@ -73,8 +73,8 @@ def main(
     out: Path,
     study: StudyRun,
     datasets: dict[str, Path],
-    runs: Sequence[Run],
-    extras: Sequence[Run],
+    runs: Sequence[GeometryRun],
+    extras: Sequence[GeometryRun],
 ) -> None:
     rows = read_rows(run.folder for run in (*runs, *extras))
     loaded = {name: Data.load(folder) for name, folder in datasets.items()}
@@ -116,7 +116,7 @@ def main(
         )
 
 
-def _exported(run: Run) -> bool:
+def _exported(run: GeometryRun) -> bool:
     return bool(run.metric) and (run.folder / "geodesics.npz").exists()
 
 

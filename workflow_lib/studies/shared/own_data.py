@@ -17,7 +17,8 @@ def own_data(name: str, setup: Setup) -> Job:
         reason = unknown("data set", name, known) if known else f"there is no entry '{name}'"
         raise ConfigError(f"config: datasets: {reason}")
     test = dataset.test_set()
-    paths = (dataset.path, dataset.annotation_file(), dataset.test, test and test.annotation_file())
+    tested = test.annotation_file() if test else None
+    paths = (dataset.path, dataset.annotation_file(), dataset.test, tested)
     files = {key: path for key, path in zip(FILE_KEYS, paths, strict=True) if path}
     options = dataset.model_dump(exclude={*FILE_KEYS}) | {"size": dataset.size or SIZE}
     sums = (f"{path.name} {checksum(path)}" for path in files.values())

@@ -170,7 +170,7 @@ class Counterpart:
 
     def __init__(self, name: str, ours: VAE, fused: bool | None = None, rate: float = 1e-3) -> None:
         self.name, self.weights = name, copy.deepcopy(ours)
-        self.model = theirs = _theirs(name, self.weights)
+        self.model = theirs = _theirs(name, self.weights).to(next(ours.parameters()).device)
         players = {"loss": [theirs]}
         if name in ("FactorVAE", "adversarial AE"):
             players = {"autoencoder_loss": [theirs.encoder, theirs.decoder]}
