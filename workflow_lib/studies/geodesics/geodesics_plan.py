@@ -234,7 +234,8 @@ STUDY = Study(
     ),
     GeodesicsSettings,
     {
-        "reference": CHAIN_SCALES["reference"] | {"pullback_pairs": 24, "slow_pairs": 8},
+        "reference": CHAIN_SCALES["reference"]
+        | {"repeats": 6, "pullback_pairs": 12, "slow_pairs": 3},
         "laptop": CHAIN_SCALES["laptop"]
         | {"points_per_class": 7, "box_samples": 3000, "pullback_pairs": 8, "slow_pairs": 1},
         "smoke": CHAIN_SCALES["smoke"]

@@ -137,6 +137,7 @@ CLAIMS = {
         published="by at least 0.28 nats",
         quantity="the next best NLL minus the VampPrior's, least over the rows",
         above=0,
+        needs="the paper's 500 epochs, at the paper scale",
         evidence="likelihood",
     ),
     "variance": Claim(

@@ -143,7 +143,11 @@ def _claims(section: SectionWriter, nll: pd.DataFrame, rows: pd.DataFrame) -> No
     partial = f"{missing} of the table's rows were not run" if missing else None
     section.claim("comparable", shortfall.max(axis=1, skipna=False), limit=partial)
     lead = nll[["standard", "energy"]].min(axis=1, skipna=False) - nll["vamp"]
-    section.claim("vamp_best", lead.unstack(ROW).min(axis=1, skipna=False), limit=partial)
+    # The VampPrior is the slowest to train, so here too only a short run that wins settles it.
+    behind = lead.groupby(level=ROW).mean().loc[lambda means: means <= 0].index.unique("inputs")
+    epochs = min((_epochs(section, inputs) for inputs in behind), default=EPOCHS)
+    short = f"it trails after {epochs} of the paper's {EPOCHS} epochs" if epochs < EPOCHS else None
+    section.claim("vamp_best", lead.unstack(ROW).min(axis=1, skipna=False), limit=partial or short)
     ratios = rows[rows["measure"] == "largest log ratio"]
     if len(ratios):
         section.claim("bounded", ratios.groupby("seed")["value"].max())
