@@ -148,7 +148,11 @@ STUDY = Study(
     ),
     RHVAESettings,
     {
-        "reference": {"training": {"epochs": 200, "batch_size": 60}, "likelihood_draws": 50},
+        "reference": {
+            "repeats": 8,
+            "training": {"epochs": 200, "batch_size": 60},
+            "likelihood_draws": 50,
+        },
         "laptop": {
             "datasets": ["shapes", "mnist-5k"],
             "repeats": 1,

@@ -204,7 +204,7 @@ STUDY = Study(
     ),
     SurfacesSettings,
     {
-        "reference": {"repeats": 3, "training": {"epochs": 150}},
+        "reference": {"repeats": 8, "training": {"epochs": 150}},
         "laptop": {
             "data": {"points": 1000},
             "hidden": [64, 64],
