@@ -23,6 +23,7 @@ dependencies:
       - scipy==1.17.*
       - seaborn==0.13.*
       - simpleitk==2.6.*
+      - threadpoolctl==3.8.*
       - torch==2.13.0
       - tqdm==4.70.*
       - zuko==1.6.*

@@ -51,6 +51,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path], judged: Path) -> None
                 family_figures.samples(strips),
                 "The first samples of each model and sampler, as the decoder's means.",
                 headline=True,
+                source='Lecture, "Extensive comparison of data generation based on VAEs"',
             )
         if len(fit):
             _fit(section, fit)

@@ -40,6 +40,7 @@ def main(out: Path, study: StudyRun, data: Path, runs: Sequence[GeodesicRun]) ->
                     "magnification factor √det M. Each metric is scaled by its values on the codes. "
                     "A dotted curve is the shortest found for a pair whose length had not settled.",
                     headline=True,
+                    source="Paper, Fig. 1",
                 )
         section.figure(
             "interpolations",

@@ -46,6 +46,7 @@ def _exhibits(section: SectionWriter, paths: Path) -> None:
         "geodesics between random pairs. Bottom: the random group whose linear and Fréchet means "
         "lie farthest apart, with the geodesics from the latter.",
         headline=True,
+        source="Paper, Fig. 7; Paper, Fig. 14",
     )
 
 

@@ -86,6 +86,7 @@ def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
         f"The paper's Table 1: test negative log-likelihood in nats from {settings['evidence.draws']} "
         f"importance samples, averaged over repeats; lower is better.{subset} Gains are paired by "
         f"seed. Pixels are {settings['pixels']}; rows of pixels and of components are not comparable.",
+        source="Paper, Table 1",
     )
     section.figure(
         "gains",

@@ -36,6 +36,7 @@ def main(
             _table(scores, classes, published),
             "F1 in per cent, averaged over classes after the best matching of clusters to classes. "
             "The lecture's rows may use other classes than ours.",
+            source='Lecture, "Results - Clustering"',
         )
         section.figure(
             "clusters",
@@ -43,6 +44,7 @@ def main(
             "The first subset's codes by class, and as k-medoids clusters them. A cluster has the "
             "colour of the class that it is matched to. Stars are medoids.",
             headline=True,
+            source='Lecture, "Clustering"',
         )
         section.figure(
             "distance_maps",

@@ -25,6 +25,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             figures.samples(shown),
             "Training images, and the first samples of each model and sampler in the first repeat.",
             headline=True,
+            source='Lecture, "Sampling Comparison"',
         )
         section.figure(
             "latent_spaces",
@@ -32,6 +33,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             "Training codes by class, with latent samples (black) from the prior or, for an RHVAE, "
             "from its metric. Behind them is log √det G: darker is larger.",
             headline=True,
+            source='Lecture, "The Learned Latent Space examples"',
         )
         _samples(section, rows)
         _health(section, rows)

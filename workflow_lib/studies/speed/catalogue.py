@@ -30,17 +30,17 @@ def _geometry(size: int, unit: str, error: str, target: float = 2) -> Feature:
     return Feature("geometry", size, unit, error, target, "metrics")
 
 
-_RACE = Feature("models", 120, "s of pythae's training", "test NLL in nats", 4, "images", False)
+RACE = Feature("models", 120, "s of pythae's training", "test NLL in nats", 4, "images", False)
 FEATURES = {
     "PCA": Feature("linear", 6000, "images", "eigenvector residual", 1, "images"),
     "noisy ICA": Feature("linear", 500, "samples", "degrees from the true vectors"),
-    "VAE": _RACE,
+    "VAE": RACE,
     "energy prior": _training(1),
-    "VampPrior": _RACE,
-    "IAF": _RACE,
+    "VampPrior": RACE,
+    "IAF": RACE,
     "adversarial AE": _training(1),
-    "HVAE": _RACE,
-    "RHVAE": _RACE,
+    "HVAE": RACE,
+    "RHVAE": RACE,
     "convolutional VAE": _training(1),
     "likelihood": Feature("models", 20, "images", "nats from quadrature", needs="images"),
     "RBF fit": _geometry(1800, "codes", "RMS error of log precision"),

@@ -12,7 +12,7 @@ from workflow_lib.pipeline.jobs import Job
 from workflow_lib.settings import Settings, Several
 from workflow_lib.studies.shared.latent_metrics import ChainSettings, chains
 from workflow_lib.studies.shared.study import Setup, Study
-from workflow_lib.studies.speed.catalogue import FACTOR, FEATURES
+from workflow_lib.studies.speed.catalogue import FACTOR, FEATURES, RACE
 
 # Code that only other processes run, which a job's hash would miss.
 LAUNCHED = [
@@ -25,6 +25,7 @@ class FeatureSettings(Settings):
 
     features: Several[str] = Field(tuple(FEATURES), description="The rows of the table")
     repeats: PositiveInt = Field(3, description="Each has its own inputs")
+    races: PositiveInt = Field(3, description="Repeats that also train against pythae for minutes")
     turns: PositiveInt = Field(
         3, description="Timings of a short call at the usual size; the least counts"
     )
@@ -54,6 +55,8 @@ def plan(settings: FeatureSettings, setup: Setup) -> dict[str, Any]:
     for seed, space in zip(setup.seeds(settings.repeats), chains(chain, setup), strict=True):
         for name in settings.features:
             feature = FEATURES[name]
+            if feature == RACE and seed not in setup.seeds(settings.races):
+                continue
             size = max(1, round(settings.shrink * feature.size))
             job = Job(
                 "time_feature",
@@ -82,7 +85,7 @@ STUDY = Study(
     ),
     FeatureSettings,
     {
-        "reference": {"repeats": 1, "turns": 2},
+        "reference": {"races": 1, "turns": 2},
         "laptop": {
             "repeats": 1,
             "dataset": "mnist-5k",

@@ -36,6 +36,7 @@ def _feature(name: str, rows: pd.DataFrame) -> tuple[dict[str, str], pd.Series]:
     record = {
         "feature": name,
         "usual size": f"{ours.index[0]:,.0f} {feature.unit}",
+        "repeats": str(rows["seed"].nunique()),
         "seconds": _pair(ours["seconds"]),
         "growth": _pair(ours["seconds"].iloc[1:] / ours["seconds"].iloc[0]),
         "as a job": _pair(ours["as a job"]),
@@ -70,7 +71,12 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
             "Memory is private memory, with Python and the inputs. The target is parity where both "
             "sides do the same dense products or library call. The peer's error is at the usual size.",
         )
+        twice = sum(ratio >= 2 for ratio in least.values())
+        slower = sum(ratio < NOISE for ratio in least.values())
         section.finding(
-            f"{len(least) - len(short)} of the {len(least)} features with a peer meet their target "
-            "at both sizes." + (f" Short of it: {', '.join(short)}." if short else "")
+            f"Of the {len(least)} features with a peer, {twice} are at least twice as fast as the "
+            f"fastest one at every size. {len(least) - twice - slower} lie between a tie and that, "
+            f"and {slower} are slower."
         )
+        if short:
+            section.finding(f"Short of their targets: {', '.join(short)}.")

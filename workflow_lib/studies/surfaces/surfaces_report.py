@@ -32,7 +32,8 @@ def main(out: Path, study: StudyRun, runs: Mapping[str, SurfaceRun]) -> None:
         section.figure(
             "data",
             figures.data(runs),
-            "The simulated training points (the paper's Fig. 10), in space and from above.",
+            "The simulated training points, in space and from above.",
+            source="Paper, Fig. 10",
         )
         # A surface whose training diverged has a row that says so, and no results.
         if runs := {surface: run for surface, run in runs.items() if run.file().exists()}:
@@ -52,9 +53,10 @@ def _whole(section: SectionWriter, runs: Mapping[str, SurfaceRun], rows: pd.Data
     section.figure(
         "paths",
         figures.paths(runs, UNREGULARISED),
-        "Shortest paths under both metrics with the paper's narrow kernels (its Fig. 3). A darker "
+        "Shortest paths under both metrics with the paper's narrow kernels. A darker "
         "background is a larger magnification factor; the ball's codes are orange.",
         headline=True,
+        source="Paper, Fig. 3",
     )
     section.figure(
         "distances",
@@ -88,6 +90,11 @@ def _whole(section: SectionWriter, runs: Mapping[str, SurfaceRun], rows: pd.Data
         section.claim("ball_opposite", np.minimum(conformal - straight, straight - pullback))
     if {"hole", "ball"} <= set(runs):
         section.claim("ball_differs", narrow["ball", "dissimilar"] - narrow["hole", "dissimilar"])
+    alike = [f"{1 - narrow[name, 'dissimilar'].mean():.0%} ({name})" for name in runs]
+    section.finding(
+        "On the simulated surfaces, the two metrics give nearly the same path for this share of "
+        f"the pairs: {', '.join(alike)}."
+    )
     for surface in (name for name in runs if name != "plain"):
         section.finding(
             "The simulated {} is crossed by {:.0%} of straight lines, {:.0%} of conformal paths and "
@@ -102,6 +109,7 @@ def _middle(section: SectionWriter, run: SurfaceRun, rows: pd.DataFrame) -> None
         "The middle of the plain surface, with wide kernels (the paper's Fig. 8) and narrow ones "
         "(Fig. 9). Top: paths over the pull-back's magnification factor. Bottom: their lengths.",
         headline=True,
+        source="Paper, Fig. 8; Paper, Fig. 9",
     )
     names = ["uncertainty share", *BENDS, "length difference", "length correlation"]
     section.table(
