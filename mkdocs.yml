@@ -44,7 +44,7 @@ nav:
       - docs/cluster.md
       - docs/architecture.md
   - Results:
-      - docs/results/claims.md
+      - docs/reference/claims.md
       - docs/results/geodesics.md
       - docs/results/metric-paper.md
       - docs/results/land.md

@@ -1,19 +1,29 @@
-"""Writes the manual's generated pages when run, and tells mkdocs which files make the site."""
+"""Writes the manual's generated parts when run, and tells mkdocs which files make the site.
 
+A page quotes the reference results between `<!--from X-->` and `<!--end-->`. X is a study and the
+numbers of its findings, a study and a table (with its columns after a colon), or `claims`.
+"""
+
+import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import pandas as pd
 from mkdocs.structure.files import File, Files
 
 import latentbench
 from workflow_lib.cli.describing import settings_of
-from workflow_lib.planning import ASSETS, STUDIES
+from workflow_lib.evaluation.claims import RULE, ClaimRow, Verdict
+from workflow_lib.planning import ASSETS, REFERENCES, STUDIES
 from workflow_lib.report.glossary import Glossary
-from workflow_lib.report.tables import markdown
+from workflow_lib.report.record import Reference
+from workflow_lib.report.tables import SPREAD, cells, markdown
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = "README.md CHANGELOG.md CITATION.cff LICENSE docs/**/*.md docs/*.png examples/*.py"
+QUOTED = re.compile("<!--from (.*?)-->.*?<!--end-->", re.DOTALL)
 NOTE = "<!-- Written by docs/build.py; `make format` brings it up to date. -->"
 
 
@@ -38,11 +48,62 @@ def api() -> Iterator[str]:
         yield f"::: latentbench.{name}"
 
 
+def _claims() -> dict[str, list[ClaimRow]]:
+    names = (name for name, study in STUDIES.items() if study.about.claims)
+    return {name: list(Reference.load(REFERENCES / name).claims.values()) for name in names}
+
+
+def _tally() -> str:
+    counts = Counter(row.verdict for rows in _claims().values() for row in rows)
+    return (
+        f"Of {counts.total()} claims, {counts['reproduced']} are reproduced and "
+        f"{counts['not reproduced']} are not; {counts['inconclusive']} are inconclusive, and "
+        f"{counts['not run']} were not run."
+    )
+
+
+def claims() -> Iterator[str]:
+    found, verdicts = _claims(), get_args(Verdict)
+    yield "# The sources' claims"
+    yield f"{_tally()} {RULE}"
+    counts = [
+        [name, *(str(sum(row.verdict == verdict for row in rows)) for verdict in verdicts)]
+        for name, rows in found.items()
+    ]
+    yield markdown([["Study", *verdicts], *counts])
+    for name, rows in found.items():
+        yield f"## {STUDIES[name].about.title}"
+        yield f"[Measurements](../../results/reference/{name}/README.md)"
+        lines = [[row.claim, row.verdict, row.stand_in, row.to_settle] for row in rows]
+        yield markdown([["Claim", "Verdict", "On stand-in data", "To settle it"], *lines])
+
+
+def _quote(what: str) -> str:
+    if what == "claims":
+        return _tally()
+    study, rest = what.split(" ", 1)
+    if rest[0].isdigit():
+        findings = Reference.load(REFERENCES / study).findings
+        return " ".join(findings[int(number) - 1] for number in rest.split())
+    name, _, columns = rest.partition(": ")
+    table = pd.read_csv(REFERENCES / study / f"{study}_{name}.csv")
+    if columns:
+        table = table.filter([c + end for c in columns.split("; ") for end in ("", SPREAD)])
+    return f"\n\n{markdown(cells(table))}\n"
+
+
 def generated() -> dict[Path, str]:
-    return {
+    """What each page should hold."""
+    pages = {
         ROOT / "docs" / "reference" / f"{page.__name__}.md": "\n\n".join([NOTE, *page()]) + "\n"
-        for page in (api, glossary, settings)
+        for page in (api, claims, glossary, settings)
     }
+    for path in (ROOT / "README.md", *ROOT.glob("docs/results/*.md")):
+        pages[path] = QUOTED.sub(
+            lambda found: f"<!--from {found[1]}-->{_quote(found[1])}<!--end-->",
+            path.read_text(encoding="utf-8"),
+        )
+    return pages
 
 
 def on_files(files: Files, config: Any) -> Files:

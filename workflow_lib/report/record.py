@@ -32,7 +32,7 @@ class Published:
 class Reference:
     """What a committed folder of reference results says."""
 
-    answer: str
+    findings: list[str]  # the first answers the study's question
     claims: dict[str, ClaimRow]  # by their text
     seconds: float | None  # of CPU time
 
@@ -43,8 +43,8 @@ class Reference:
 
         rows = (ClaimRow.model_validate(row) for row in csv.DictReader(lines("claims.csv")))
         origin = json.loads((folder / "run.json").read_bytes()).get("origin", {})
-        answer = next((line[2:] for line in lines("README.md") if line.startswith("- ")), "")
-        return cls(answer, {row.claim: row for row in rows}, origin.get("CPU seconds"))
+        findings = [line[2:] for line in lines("README.md") if line.startswith("- ")]
+        return cls(findings, {row.claim: row for row in rows}, origin.get("CPU seconds"))
 
 
 def write_claims(claims: Sequence[ClaimRow], path: Path) -> None:

@@ -94,7 +94,7 @@ def _answer(best: pd.DataFrame) -> str:
     """On the first data set, under each recipe."""
     dataset = best["dataset"].iloc[0]
     parts = [
-        f"{gain.mean:+.1f} points under the {recipe} classifier recipe"
+        f"{gain} points under the {recipe} classifier recipe"
         for recipe, own in where(best, {"dataset": dataset}).groupby("trial", sort=False)
         for gain in [Gain.of(by_repeat(own, LECTURE_RHVAE) - by_repeat(own, BASELINE))]
         if np.isfinite(gain.mean)

@@ -128,8 +128,8 @@ def report_gains(
         if (lead := _lead_of_warps(group))
     }
     for ahead, opening in (
-        (True, "Warps alone beat every VAE and RHVAE on average. Their lead over the best one"),
-        (False, "A generator matches or beats the warps on average. The warps' lead"),
+        (True, "Warps alone beat every VAE and RHVAE in these cases, by"),
+        (False, "A generator matches or beats the warps in these cases, where they lead by"),
     ):
         parts = [
             f"{level} {gain} over {rival}"
@@ -137,7 +137,7 @@ def report_gains(
             if (gain.mean > 0) == ahead
         ]
         if parts:
-            section.finding(f"{opening}, in points: {'; '.join(parts)}.")
+            section.finding(f"{opening} so many points: {'; '.join(parts)}.")
 
 
 def report_failures(section: SectionWriter, best: pd.DataFrame, by: str) -> None:

@@ -102,7 +102,10 @@ def _samples(section: SectionWriter, rows: pd.DataFrame, real: pd.DataFrame, fea
     section.finding(
         f"The most realistic samples come from {best['model']} with the {best['sampler']} sampler: "
         f"their Fréchet distance is {number(best[FRECHET])}, and that of real images "
-        f"{number(floor[FRECHET][0])}. Its median over "
+        f"{number(floor[FRECHET][0])}."
+    )
+    section.finding(
+        "The median Fréchet distance over "
         f"the models is {', '.join(f'{number(v)} for {name}' for name, v in medians.items())}. The "
         f"best sampler is {', '.join(f'{name} for {n}' for name, n in winners.items())} of the "
         f"{winners.sum()} models."

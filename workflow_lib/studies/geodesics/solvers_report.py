@@ -108,8 +108,15 @@ def _matched(section: SectionWriter, raced: pd.DataFrame, default: str) -> None:
     ratios = table["times as fast, as accurate"]
     section.finding(
         f"For curves as short as stochman's, latentbench is typically {number(ratios.median())} times "
-        f"as fast ({span(ratios)} over the problems)."
+        "as fast."
     )
+    if ratios.notna().any():
+        worst = table.iloc[ratios.argmin()]
+        excess = worst["stochman's median excess (%)"]
+        section.finding(
+            f"Over the problems that ratio is {span(ratios)}. It is least for the {worst['metric']} "
+            f"metric at d = {worst['d']}, where stochman stops at curves {number(excess)}% too long."
+        )
     section.table(
         "matched",
         table,

@@ -98,10 +98,12 @@ def _likelihoods(section: SectionWriter, nll: pd.DataFrame) -> None:
     short = (means["vamp"] < 0).any() and _epochs(section, "whitened") < EPOCHS
     wins = int((means["energy"] > 0).sum())
     section.finding(
-        f"The energy-based prior beats the standard normal in {wins} of {len(means)} settings: it "
-        f"gains {span(means['energy'])} nats of test log-likelihood, and the VampPrior "
-        f"{span(means['vamp'])}. The paper has 1.82–3.81 and 2.1–5.34."
-        + (" The VampPrior is the slowest to train, so short runs understate it." if short else "")
+        f"The energy-based prior beats the standard normal in {wins} of {len(means)} settings, and "
+        f"gains {span(means['energy'])} nats of test log-likelihood (the paper: 1.82–3.81)."
+    )
+    section.finding(
+        f"The VampPrior gains {span(means['vamp'])} nats (the paper: 2.1–5.34)."
+        + (" It is the slowest to train, so short runs understate it." if short else "")
     )
     levels = [
         f"{value:.1f} on {PUBLISHED_NLL[row][0]} after {_epochs(section, row[1])} epochs "

@@ -54,10 +54,15 @@ def main(
         )
         for simulated, group in gains.groupby(gains.index == "shapes"):
             values = group.to_numpy()
+            counted = (
+                f"on average: it rises in {(values > 0).sum()} and falls in {(values < 0).sum()} of "
+                f"{values.size} subsets"
+                if values.size > 1
+                else "in a single subset, which may be luck"
+            )
             section.finding(
                 f"On {'simulated shapes' if simulated else 'real images'}, geodesic distances change "
-                f"F1 by {values.mean():+.1f} points on average: it rises in {(values > 0).sum()} "
-                f"and falls in {(values < 0).sum()} of {values.size} subsets."
+                f"F1 by {values.mean():+.1f} points {counted}."
             )
         for name in scores.index.unique("method").difference(METHODS):
             change = scores.xs(name, level="method") - scores.xs("straight", level="method")

@@ -10,7 +10,7 @@ from workflow_lib.report.figures import Arrays
 
 
 def title(dataset: str) -> str:
-    return "shapes (simulated)" if dataset == "shapes" else dataset
+    return "simulated shapes" if dataset == "shapes" else dataset
 
 
 def first_repeat(runs: Sequence[Path]) -> dict[str, Arrays]:

@@ -16,7 +16,7 @@ from workflow_lib.settings import Settings
 from workflow_lib.studies.surfaces.settings import NARROW, REGULARISED, UNREGULARISED, WIDE
 
 SHOWN_CURVES = 10
-PATH_COLOURS = ("forestgreen", "crimson")  # of METRICS, as in the paper
+PATH_COLOURS = ("blue", "orangered")  # of METRICS
 
 
 class SurfaceRun(Settings):

@@ -209,7 +209,11 @@ STUDY = Study(
             "data": {"points": 1000},
             "hidden": [64, 64],
             "repeats": 1,
-            "training": soap(25, 128),
+            "training": {
+                "epochs": 40,
+                "batch_size": 128,
+                "learning_rate": 0.003,
+            },  # SOAP loses an axis
             "comparison": {"pairs": 24, "precision": {"centres": 50}},
         },
         "smoke": {
