@@ -160,8 +160,7 @@ CLAIMS = {
     for key, claim in _CLAIMS.items()
 }
 
-_FEWER: dict[str, Any] = {"basic": [5, 10], "published": [200, 2000], "exact": [], "morphs": []}
-_FEWER |= {"warped": []}
+_LECTURE_ARMS: dict[str, Any] = {"exact": [], "morphs": [], "warped": []}
 _LAPTOP: dict[str, Any] = {"basic": [], "vae": [], "published": [300], "exact": [], "rhvae": [300]}
 _LAPTOP |= {"warps": [1000], "morphs": [], "warped": [], "network": short_training(300, 3)}
 _SMOKE_CONTROLS = {
@@ -197,8 +196,8 @@ STUDY = Study(
     {
         "reference": DESIGN_SCALES["reference"]
         | {
-            "mnist": _FEWER | {"network": short_training(600, 2)},
-            "others": _FEWER | {"network": short_training(600, 3), "test_size": 4000},
+            "mnist": _LECTURE_ARMS | {"network": short_training(600, 2)},
+            "others": _LECTURE_ARMS | {"network": short_training(600, 3), "test_size": 4000},
             "longer": {"morphs": [], "network": short_training(2000, 2)},
         },
         "laptop": DESIGN_SCALES["laptop"]
