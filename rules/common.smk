@@ -198,6 +198,9 @@ if workflow.output_settings.dryrun:
 
 
 onstart:
+    # Under its limit on submissions, Snakemake wakes once a second for each job that has finished.
+    if not CLUSTER:
+        workflow.scheduler.job_rate_limiter = None
     begin()
 
 
