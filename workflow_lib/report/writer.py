@@ -96,7 +96,7 @@ class SectionWriter:
         if self.study.scale not in ("reference", "paper"):
             lacks = ClaimRow.of(claim).to_settle
         elif reasons:
-            lacks = claim.needs or "a run without the limit that withholds its verdict"
+            lacks = claim.needs or f"a run free of this: {', '.join(reasons)}"
         elif shown == "inconclusive":
             lacks = repeats_to_settle(claim, len(repeats), mean, low, high)
         else:

@@ -189,10 +189,11 @@ def _claims(section: SectionWriter, rows: pd.DataFrame) -> None:
             section.claim(model, gain, limit=limit((model, "cover"), ("VAE", "cover")))
     if len(errors := rows[rows["measure"] == "reconstruction RMSE"]):
         section.claim("reconstruction", errors.groupby("seed")["value"].max())
-    for key, *pairs in (
-        ("structure", ("AE", "prior"), ("VAE", "prior")),
-        ("geometry", ("RHVAE", "prior"), ("RHVAE", "geometry")),
+    # That the AE's prior gives no digits is the first claim itself, so its codes show its health.
+    for key, model, rival, sound in (
+        ("structure", "AE", ("VAE", "prior"), "cover"),
+        ("geometry", "RHVAE", ("RHVAE", "geometry"), "prior"),
     ):
-        above, below = ((*pair, FRECHET) for pair in pairs)
+        above, below = (model, "prior", FRECHET), (*rival, FRECHET)
         if above in values and below in values:
-            section.claim(key, values[above] / values[below], limit=limit(*pairs))
+            section.claim(key, values[above] / values[below], limit=limit((model, sound), rival))

@@ -95,7 +95,7 @@ def _health(section: SectionWriter, rows: pd.DataFrame) -> None:
     )
     names = [f"{method} ({way}) on {title(data)}" for data, method, way in _collapsed(rows).values]
     section.finding(
-        f"These generators collapsed, and settle no claim: {', '.join(names)}."
+        f"These generators collapsed in at least one repeat, and settle no claim: {', '.join(names)}."
         if names
         else f"No generator collapsed: their samples have {table['spread'].min():.0%} to "
         f"{table['spread'].max():.0%} of the real images' spread."

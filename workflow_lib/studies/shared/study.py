@@ -1,5 +1,6 @@
 """What a study is: settings, their values at each scale, and the jobs they lead to."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,6 +117,8 @@ class Study(Generic[S]):
         if changed := [key for key in fixed if used[key] != scale.get(key)]:
             limits.append(f"settings were changed ({', '.join(changed)})")
         reductions = {key: value for key, value in paper.items() if used.get(key) != value}
+        if used.get("repeats", 0) > reductions.get("repeats", math.inf):
+            del reductions["repeats"]
         run = StudyRun(
             about=self.about,
             scale=config.scale,
