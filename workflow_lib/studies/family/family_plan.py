@@ -164,7 +164,7 @@ STUDY = Study(
         "reference": {
             "repeats": 3,
             "shared": {"hidden": [192], "auxiliary": 64},
-            "training": {"epochs": 10, "learning_rate": 0.01},
+            "training": {"epochs": 4, "learning_rate": 0.01},
             "sampling": {
                 "codes": 5000,
                 "flow_steps": 150,

@@ -133,7 +133,7 @@ STUDY = Study(
     MoleculesSettings,
     {
         "reference": {
-            "repeats": 4,
+            "repeats": 3,
             "width": 64,
             "training": soap(30, 128),
             "pairs": 100,

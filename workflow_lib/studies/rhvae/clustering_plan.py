@@ -99,7 +99,7 @@ STUDY = Study(
     ClusteringSettings,
     {
         "reference": {
-            "repeats": 12,
+            "repeats": 9,
             "size": 240,
             "resolution": 100,
             "training": {"epochs": 200, "batch_size": 60},
