@@ -1,19 +1,28 @@
-"""The study of augmentation on users' own data: its splits, exports and report."""
+"""The two studies of users' own data: their splits, exports and reports."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from scipy.spatial.distance import cdist
 
+from latentbench import LatentGeometry
 from workflow_lib.augmentation.own_data import comparable
 from workflow_lib.data import DataError, load
 from workflow_lib.data.own.data import Column, Data
 from workflow_lib.data.own.export import as_table, write_pictures
+from workflow_lib.evaluation.claims import About, StudyRun
+from workflow_lib.geometry import geodesic
+from workflow_lib.models.latent_space import LatentSpace
 from workflow_lib.pipeline.config import ConfigError
 from workflow_lib.pipeline.launch import launch
 from workflow_lib.planning import plan_workflow
+from workflow_lib.report.writer import SectionWriter
+from workflow_lib.studies.own.exhibits import file_stems, report_reading
 
 pytestmark = pytest.mark.filterwarnings("ignore::workflow_lib.data.DataWarning")
 RNG = np.random.default_rng(0)
@@ -60,6 +69,126 @@ def assert_text_stays_text():
     for path in Path("results").glob("[lt]*/**/*.csv"):
         cells = pd.read_csv(path, header=None, dtype=str).stack().dropna()
         assert not cells.str.match("[=@]").any(), path
+
+
+def test_files_that_were_left_out_are_named_only_locally(tmp_path):
+    (folder := tmp_path / "scans").mkdir()
+    write_pictures(x := RNG.random((3, 5, 6), np.float32), dataset(x), folder)
+    (folder / "Jane Doe.dcm").touch()
+    about = About(name="own", title="", description="")
+    study = StudyRun(about=about, scale="smoke", settings={}, reductions={}, limits=[], data=[])
+    (tmp_path / "tables").mkdir()
+    report_reading(section := SectionWriter(tmp_path, study), {"mine": load(folder)})
+    shared = section.section.model_dump_json()
+    assert "format is not read: 1." in shared and "Jane" not in shared
+    assert "Jane Doe.dcm" in (tmp_path / "local" / "notes.csv").read_text()
+
+
+def test_a_data_error_ends_the_job_with_its_message(table):
+    with pytest.raises(SystemExit, match="has no column 'kinds'; did you mean 'kind'"):
+        run("own_geometry", table | {"label": "kinds"})
+
+
+def test_any_name_gives_a_distinct_safe_folder():
+    assert list(file_stems(["../A b", "a_b", "??", "a b"]).values()) == [
+        "a_b",
+        "a_b-2",
+        "data",
+        "a_b-3",
+    ]
+
+
+MODEL = """
+def encoder(x):
+    return (x.nan_to_num(1000)[:, :2] - 1000) / 100
+
+def metric(space):
+    from latentbench import geometry
+    return geometry.ConformalMetric(lambda z: 4 + 0 * z[:, 0])
+"""
+
+
+def test_far_classes_are_found_and_exported_by_name(table):
+    settings = {
+        "embedding": {"latent_dim": 2},
+        "land": True,
+        "mixture": {"components": 3, "steps": 0},
+    }
+    folder = run("own_geometry", table, settings)
+    assert_text_stays_text()
+    codes, clusters = (pd.read_csv(folder / f"{name}.csv") for name in ("codes", "clusters"))
+    assert codes["row"].tolist() == [f"'@row{row}" for row in range(60)]
+    assert (codes["split"][::2].to_numpy() == codes["split"][1::2].to_numpy()).all()
+    for method in ("LatentGeometry", "k-means", "Ward", "spectral"):
+        assert (pd.crosstab(clusters["kind"], clusters[method]).max() == 20).all()
+    assert "LAND" in Path("results/tables/own_geometry_my_data_mixture_scores.csv").read_text()
+
+    z = torch.tensor(LatentGeometry.load(folder / "model").transform(data := load(**table)))
+    np.testing.assert_allclose(z, codes[["z1", "z2"]], atol=1e-4)
+    distances = pd.read_csv(folder / "distances.csv", index_col=0)
+    rows = [data.names.index(name[1:]) for name in distances.index]
+    metric = LatentSpace.load(folder / "model").metrics["conformal"]
+    solved = geodesic(metric, z[rows[0]], z[rows[-5:]]).length
+    np.testing.assert_allclose(distances.iloc[0, -5:], solved, rtol=0.05)
+    assert pd.read_csv(folder / "geodesics.csv")["z1"].between(950, 1150).all()
+
+
+def test_a_users_model_codes_and_metric_get_the_same_results(table):
+    Path("own.py").write_text(MODEL)
+    Path("bad.py").write_text("def encoder(x):\n    return 1 / 0\n")
+    data = load(**table)
+    z = (np.nan_to_num(data.x[:, :2], nan=1000) - 1000) / 100
+    pd.DataFrame(z, pd.Index(data.names, name="id"), ["u", "v"])[::-1].to_csv("z.csv")
+    kinds = {"net": ("encoder", "own.py"), "z": ("codes", "z.csv"), "flat": ("metric", "own.py")}
+    kinds["bad"] = "encoder", "bad.py"
+    methods = {name: {"kind": kind, "file": file} for name, (kind, file) in kinds.items()}
+    local = run("own_geometry", table, methods=methods).parent
+    for folder in (local / "my_data_net", local / "my_data_z"):
+        np.testing.assert_allclose(pd.read_csv(folder / "codes.csv")[["z1", "z2"]], z, atol=1e-6)
+        clusters = pd.read_csv(folder / "clusters.csv")
+        assert (pd.crosstab(clusters["kind"], clusters["k-medoids, flat metric"]).max() == 20).all()
+        distances = pd.read_csv(folder / "distances_flat.csv", index_col=0)
+        measured = z[clusters["measured"]]
+        np.testing.assert_allclose(distances, 2 * cdist(measured, measured), atol=1e-4)
+    assert "division by zero (bad.py, line 2)" in Path("results/report.html").read_text()
+
+
+def test_nothing_that_is_shared_identifies_a_person(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y = np.repeat(range(3), [20, 20, 12])
+    frame = pd.DataFrame(RNG.normal(size=(52, 3)) + 20 * np.eye(3)[y], columns=list("abc"))
+    frame["who"] = np.where(
+        y == 2, 99, np.arange(52) // 4
+    )  # the third cluster is one person's visits
+    frame["bmi"] = np.where(y == 2, 777.0, RNG.normal(25, 1, 52))
+    frame["surname"] = np.where(y == 2, "Zweig", RNG.choice(["Abara", "Quist"], 52))
+    frame["kind"] = np.where(np.arange(52) == 0, "Rarity", RNG.choice(["ill", "well"], 52))
+    frame.to_csv("t.csv", index=False)
+    for person in ("Abara", "Quist"):
+        (folder := Path("scans", person)).mkdir(parents=True)
+        write_pictures(x := RNG.random((12, 5, 6), np.float32), dataset(x), folder)
+    entries = {"t": {"path": "t.csv", "label": "kind", "group": "who"}, "s": {"path": "scans"}}
+    local = run("own_geometry", None, {"clusters": 3}, datasets=entries).parent
+    assert set(pd.read_csv("results/tables/own_geometry_t_markers.csv")["cluster"]) == {0, 1}
+    assert pd.read_csv(local / "t" / "markers.csv")["mean"].max() == 777
+    shared = [
+        Path("results/report.html"),
+        Path("results/run.json"),
+        *Path("results/tables").iterdir(),
+    ]
+    for path in shared:
+        text = re.sub(r"base64,[\w+/=]+", "", path.read_text())
+        assert not re.search(r"Zweig|Abara|Quist|Rarity|[>, ]777\b", text), path
+    assert {"Abara", "Rarity"} < set(pd.read_csv(local / "names.csv")["in your data"])
+
+
+def test_the_panel_scores_each_method(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("own_panel", None, datasets={})
+    means = pd.read_csv("results/tables/own_panel_means.csv")
+    assert means["number of clusters"].tolist() == ["given", "not given"]
+    assert (means[["LatentGeometry", "k-means", "Ward", "spectral"]] > 0.7).all(axis=None)
+    assert len(pd.read_csv("results/tables/own_panel_clouds.csv")) == 8
 
 
 def test_augmentation_keeps_subjects_whole_and_exports_the_users_columns(table):
