@@ -75,6 +75,10 @@ def test_the_schedule_reaches_the_whole_rate_and_never_wastes_a_step(steps):
         ([545, 188, 1e13, 186], None, False),
         ([545, 188, 215, 200], None, False),
         ([545, 300, 188, 1e13], 1, False),
+        ([3.0, 25, 3.1, 2.95, 3.07], None, False),  # a trained model goes on, with a new optimiser
+        ([3.0, 25, 9.0, 5.0, 5.5], None, True),
+        ([*[3.0, 3.1] * 20, 25, 3.1, 3.2], None, False),
+        ([*[3.0, 3.1] * 20, 25, 3.6, 3.7], None, True),
     ],
 )
 def test_a_ruined_run_is_an_error_and_a_recovered_one_is_not(losses, patience, ruined):

@@ -1,6 +1,8 @@
 """One model's way through its epochs: its batches, its losses, when it stops and what it keeps."""
 
 import math
+from itertools import pairwise
+from statistics import median
 
 import torch
 from torch import Tensor
@@ -101,10 +103,19 @@ class Run:
         size = max(abs(least), self.x[0].numel())
         start = min(self.start, least + 3 * size)  # a flow's first batch may itself be a spike
         scale = max(abs(start), size)
-        blew_up = max(self.losses) > start + 2 * scale
+        spikes = [epoch for epoch, loss in enumerate(self.losses) if loss > start + 2 * scale]
+        blew_up = bool(spikes) and not self._recovered(spikes[-1], scale)
         learned = start - least > 0.25 * scale  # or else the losses may be mere noise
         if last - least > (0.02 if blew_up else 0.5 if learned else 1) * scale:
             raise self._diverged(f"from a loss of {least:.4g} to {last:.4g}")
+
+    def _recovered(self, spike: int, scale: float) -> bool:
+        """Whether a loss after that epoch is as low as before, within the noise of either."""
+        before, after = self.losses[:spike], self.losses[spike + 1 :]
+        steps = [abs(second - first) for first, second in pairwise(before)]
+        noise = 3 * median(steps) if len(steps) >= 20 else 0
+        level = min([self.start + 0.25 * scale, *before])  # one batch is a rough measure
+        return min(after, default=math.inf) <= level + 0.02 * scale + noise
 
     def state(self) -> State:
         """All that `restore` needs; nothing before the first step."""
