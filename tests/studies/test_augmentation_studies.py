@@ -131,10 +131,11 @@ def test_the_report_says_when_warps_win_and_judges_each_claim(summarised):
     for key in ("beats_basic", "vae_like_basic", "alone_like_real", "alone_beats_vae"):
         assert verdicts[key] == "not reproduced"
     assert verdicts["EMNIST unbalanced"] == "inconclusive"  # the same gain, on other data
+    assert claims["plain EMNIST unbalanced"].stand_in == "reproduced"
     assert "not run" not in verdicts.values()
     findings = " ".join(section.findings)
     assert "Warps alone beat every VAE" in findings and "Fashion, plain +4.0 (" in findings
-    assert "morphs + warps 9" in findings
+    assert "gain on warps alone: RHVAE + warps 89.0%" in findings
 
 
 def test_a_failed_repeat_gives_no_verdict_and_a_winning_generator_is_named(summarised):

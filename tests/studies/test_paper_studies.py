@@ -152,5 +152,5 @@ def test_the_molecules_study_runs_on_a_small_file(tmp_path, snakemake):
     paths = pd.read_csv(tmp_path / "results/tables/molecules_strings.csv", keep_default_na=False)
     ends = paths[paths["t"].isin([0, 1])]
     assert len(ends) == 8 and ends["straight"].equals(ends["geodesic"])
-    claims = pd.read_csv(tmp_path / "results/claims.csv").dropna()
+    claims = pd.read_csv(tmp_path / "results/claims.csv").dropna(subset="measured")
     assert len(claims) == 3 and claims["measured"].str.contains("not the published file").all()

@@ -114,7 +114,8 @@ def test_shares_missing_peers_and_shortfalls_reach_the_table(tmp_path, monkeypat
     shown = row[["seconds", "growth", "peer", "times as fast", "error", "peer's error"]].tolist()
     assert shown == ["1 → 100", "100", "quick", "3 → 0.3", "0.25 → 0.25", "0.5"]
     section = json.loads((out / "section.json").read_text())
-    assert "Short of it: Exp (0.3×)" in section["findings"][0]
+    assert "0 are at least twice as fast" in section["findings"][0]  # only at one of its sizes
+    assert "Short of their targets: Exp (0.3×)" in section["findings"][1]
     assert section["failures"] == ["absent: not installed"]
 
 

@@ -94,7 +94,9 @@ def _answer(best: pd.DataFrame) -> str:
     """On the first data set, under each recipe."""
     dataset = best["dataset"].iloc[0]
     parts = [
-        f"{gain} points under the {recipe} classifier recipe"
+        f"{gain.mean:+.1f} points"
+        + f" (95% interval {gain.low:+.1f} to {gain.high:+.1f})" * bool(np.isfinite(gain.low))
+        + f" under the {recipe} classifier recipe"
         for recipe, own in where(best, {"dataset": dataset}).groupby("trial", sort=False)
         for gain in [Gain.of(by_repeat(own, LECTURE_RHVAE) - by_repeat(own, BASELINE))]
         if np.isfinite(gain.mean)
