@@ -29,6 +29,9 @@ class FeatureSettings(Settings):
     turns: PositiveInt = Field(
         3, description="Timings of a short call at the usual size; the least counts"
     )
+    usual_only: tuple[str, ...] = Field(
+        ("clusters",), description="No large size for these, whose peer takes too long there"
+    )
     shrink: PositiveFloat = Field(1, description="Factor on every usual size")
     dataset: Literal["fashion-mnist", "mnist", "mnist-5k"] = Field(
         "fashion-mnist", description="The images"
@@ -63,7 +66,9 @@ def plan(settings: FeatureSettings, setup: Setup) -> dict[str, Any]:
                 f"{name}-seed{seed}",
                 name=name,
                 inputs={"images": images, "metrics": space.metrics}.get(feature.needs),
-                sizes=[size, FACTOR * size][: 1 + feature.grows],
+                sizes=[size, FACTOR * size][
+                    : 1 + (feature.grows and name not in settings.usual_only)
+                ],
                 launched=LAUNCHED if feature.area == "workflow" else [],
                 turns=settings.turns,
                 seed=seed,
