@@ -16,17 +16,18 @@ from workflow_lib.report.reference import export
 from workflow_lib.report.section import Section
 
 
-def main(sections: list[Path], config: dict[str, Any], code: dict[str, str]) -> None:
-    """`code` has the hash of each rule's code."""
+def main(sections: list[Path], config: dict[str, Any], code: dict[str, tuple[str, str]]) -> None:
+    """`code` has each rule's script, and the hash of that."""
     commit = subprocess.getoutput(f"git -C {shlex.quote(str(ROOT))} rev-parse --short HEAD 2>&-")
     for section in sections:
         jobs = behind(section)
         used = [json.loads((job / OWN).read_bytes()) for job in (section, *jobs)]
+        scripts = sorted({code[job.parent.name] for job in jobs})
         origin = {
             "commit": commit,
             "CPU seconds": round(sum(one["cpu_time"] for one in used)),
             "peak MB": round(max(one["max_rss"] for one in used)),
-            "code": {rule: code[rule][:12] for rule in sorted({job.parent.name for job in jobs})},
+            "code": {script: digest[:12] for script, digest in scripts},
         }
         study = Published(Section.load(section), section, made_at(section), config)
         export(study, origin, Path(RESULTS, "reference"))

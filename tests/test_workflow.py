@@ -11,7 +11,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from workflow_lib.planning import STUDIES
+from workflow_lib.cli import references
+from workflow_lib.pipeline.launch import launch
+from workflow_lib.planning import STUDIES, plan_workflow
+from workflow_lib.report import reference
 from workflow_lib.report.latex import latex
 
 ROOT = Path(__file__).parents[1]
@@ -155,6 +158,22 @@ def test_own_methods_join_the_tables(project, run):
     assert "bad: ZeroDivisionError: division by zero (bad.py, line 2)" in page.split("</header>")[0]
     assert "<b>" not in page and str(ROOT) not in page + (project / "results/run.json").read_text()
     run(*SMOKE)
+
+
+def test_a_reference_is_stale_once_its_code_changes(project, monkeypatch):
+    """Of a study whose rule `train_repeats` runs the script `train`."""
+    monkeypatch.chdir(project)
+    plan = plan_workflow({"scale": "smoke", "device": "cpu", "studies": ["priors"]})
+    monkeypatch.setattr(reference, "export", lambda study, origin, _: origins.append(origin))
+    origins = []
+    launch(plan.reference.script, plan.reference.arguments, None)
+    record = json.loads((project / "results" / "run.json").read_bytes())
+    monkeypatch.setattr(references, "REFERENCES", folder := project / "references")
+    (folder / "priors").mkdir(parents=True)
+    for code, state in (({}, "current"), ({"train": "other"}, "stale: train changed")):
+        origin = {"code": origins[0]["code"] | code}
+        (folder / "priors" / "run.json").write_text(json.dumps(record | {"origin": origin}))
+        assert dict(references.states())["priors"] == state and "train" in origins[0]["code"]
 
 
 def test_snakemake_makes_its_own_report(project, run):

@@ -53,11 +53,9 @@ class Workflow:
         self._sections: dict[str, Job] = {}
         self.publication = self.publish(self.selected, "publish", "all")
         sections = list(self._sections.values())
-        rules = {job.rule for job in self.jobs.values()} - {"summarise", "publish"}
-        code, record = (
-            {rule: stages.hash(rule) for rule in sorted(rules)},
-            self._record(self.selected),
-        )
+        scripts = {job.rule: Path(job.script).stem for job in self.jobs.values()}
+        code = {rule: (script, stages.hash(script)) for rule, script in sorted(scripts.items())}
+        record = self._record(self.selected)
         self.reference = self._plan.add(
             Job("reference", "all", sections=sections, config=record, code=code)
         )

@@ -21,9 +21,9 @@ def states() -> Iterator[tuple[str, str]]:
             yield name, "stale: it does not record its code"
             continue
         changed = [
-            rule
-            for rule, digest in record["origin"]["code"].items()
-            if rule not in stages.paths or not stages.hash(rule).startswith(digest)
+            script
+            for script, digest in record["origin"]["code"].items()
+            if script not in stages.paths or not stages.hash(script).startswith(digest)
         ]
         try:
             now = flattened(shareable(study.configure(validated(Config, record["config"]))))
