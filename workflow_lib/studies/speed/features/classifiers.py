@@ -111,7 +111,7 @@ def cohort(inputs: Inputs) -> Case:
     splits = SplitSettings(protocol="held-out", test_per_class=size // 10, small=None)
     generator = AutoencoderSettings(
         model=compose("RHVAE", hidden=(8,), likelihood="bernoulli", offset=True),
-        training=TrainingSettings(optimiser="adam", epochs=1, batch_size=32),
+        training=TrainingSettings(optimiser="adam", epochs=1, batch_size=32, learning_rate=1e-5),
         sampler="geometry",
     )
     network = NetworkSettings(epochs=1, batch_size=32, hidden=16, learning_rate=1e-4)
