@@ -24,6 +24,7 @@ BENCHMARKS = Path(RESULTS, "benchmarks")
 SHIPPED, LOCAL = Path(__file__).with_name("usage.json"), BENCHMARKS / "usage.json"
 OWN = ".usage.json"  # in a job's folder
 START = 0.1  # seconds that Snakemake spends on a job
+SEED = "-?(seed|repeat)[0-9]+|-s[0-9]+(?![^-])"  # in a job's label
 # Margins on a record, since the next machine may be slower and the next seed less kind.
 TIME_MARGIN, LEAST_MINUTES, MEMORY_MARGIN, SPARE_MB = 4, 5, 1.5, 300
 
@@ -49,7 +50,7 @@ def _read(path: Path) -> dict[str, dict[str, Record]]:
 
 
 def _key(job: PlannedJob) -> str:
-    return f"{job.rule}/{re.sub(r'-?(seed|repeat)[0-9]+', '', label_of(Path(job.folder)))}"
+    return f"{job.rule}/{re.sub(SEED, '', label_of(Path(job.folder)))}"
 
 
 class Usage:

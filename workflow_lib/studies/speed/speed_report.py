@@ -58,7 +58,7 @@ def main(out: Path, study: StudyRun, runs: Sequence[Path]) -> None:
     }
     least = {name: ratios.min() for name, (_, ratios) in found.items() if len(ratios)}
     short = [
-        f"{name} ({ratio:.2g}×)"
+        f"{name} ({ratio:.3g}×)"
         for name, ratio in least.items()
         if ratio < (NOISE if FEATURES[name].target == 1 else FEATURES[name].target)
     ]
