@@ -92,8 +92,10 @@ def _measures(section: SectionWriter, rows: pd.DataFrame) -> None:
     )
     if (WHOLE, "path", "geodesic", "valid") in values:
         section.finding(
-            f"Of whole molecules, {values[WHOLE, 'training', 'decoded', 'valid']:.0%} decode to a "
-            f"valid one. Between two of them, {values[WHOLE, 'path', 'geodesic', 'valid']:.0%} of "
+            f"Of whole molecules, {values[WHOLE, 'training', 'decoded', 'valid']:.0%} of those "
+            f"trained on decode to a valid one, and {values[WHOLE, 'held-out', 'decoded', 'valid']:.0%} "
+            "of the held-out ones. Between two training molecules, "
+            f"{values[WHOLE, 'path', 'geodesic', 'valid']:.0%} of "
             f"the strings are valid along a geodesic, and "
             f"{values[WHOLE, 'path', 'straight', 'valid']:.0%} along a straight line."
         )
