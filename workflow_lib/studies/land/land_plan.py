@@ -44,6 +44,7 @@ def plan(settings: LandSettings, setup: Setup) -> dict[str, Any]:
 
 _FIGURE_5 = f"{METRIC_PAPER}, section 6.4, Fig. 5"
 _APPENDIX = f"{METRIC_PAPER}, App. E.5"
+_PULLBACK = "fits under the pull-back metric, of many minutes each, as at the paper scale"
 
 CLAIMS = {
     "conformal_adapts": Claim(
@@ -54,6 +55,7 @@ CLAIMS = {
         quantity="log-likelihood of a test code, conformal minus pull-back, in nats",
         evidence="scores",
         above=0,
+        needs=_PULLBACK,
     ),
     "precisions_underestimated": Claim(
         text="Under the pull-back metric a LAND mixture underestimates its precisions",
@@ -62,6 +64,7 @@ CLAIMS = {
         quantity="log10 of the test codes' median vᵀΓv, pull-back over conformal",
         evidence="scores",
         below=0,
+        needs=_PULLBACK,
     ),
     "conformal_faster": Claim(
         text="A LAND mixture is faster to fit under the conformal metric than under the pull-back",
@@ -70,6 +73,7 @@ CLAIMS = {
         quantity="log10 of the pull-back's time over the conformal's",
         evidence="scores",
         above=0,
+        needs=_PULLBACK,
     ),
     "all_codes_prohibitive": Claim(
         text="Fitting a LAND mixture to all codes is too slow, so they must be quantised",
