@@ -75,9 +75,9 @@ def small_set(name: str, images: ImageSet, size: int, seed: int, setup: Setup) -
     if images.published:
         if folder and (folder / images.published).is_file():
             published = folder / images.published
-            note = f"{name}: the RHVAE authors' own training images ({images.published})."
+            note = f"The RHVAE authors' training sets: {images.published}, for {name}."
         else:
-            note = f"{name}: an equivalent random draw, as data_dir has no {images.published}."
+            note = f"Equivalent random draws: for {name}, as data_dir has no {images.published}."
         setup.data[note] = None
     return Job(
         "small_set",
