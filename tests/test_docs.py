@@ -53,7 +53,7 @@ def test_the_generated_pages_and_the_schema_are_up_to_date():
 
 def test_the_site_builds_without_a_warning(tmp_path):
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
-    assert "fit_transform" in (tmp_path / "docs" / "reference" / "api.html").read_text()
+    assert "from_model" in (tmp_path / "docs" / "reference" / "api.html").read_text()
 
 
 def test_the_first_tutorial_runs(tmp_path, monkeypatch):
