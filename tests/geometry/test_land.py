@@ -46,7 +46,7 @@ def test_a_constant_metric_gives_the_gaussian_mixture(flat):
     points = blobs()
     truth = GaussianMixture(2, tol=1e-8, max_iter=1000, random_state=0).fit(points.numpy())
     ours, theirs = flat.weights.argsort(), truth.weights_.argsort()
-    assert np.allclose(flat.weights[ours], truth.weights_[theirs], atol=0.006)
+    assert np.allclose(flat.weights[ours], truth.weights_[theirs], atol=0.003)
     assert np.allclose(flat.means[ours], truth.means_[theirs], atol=0.02)
     assert np.allclose(flat.covariances[ours], truth.covariances_[theirs], atol=0.03)
     gaps = flat.log_density(points).numpy() - truth.score_samples(points.numpy())
